@@ -16,7 +16,7 @@ from slurmjax.plan import Plan, plan
 from slurmjax.plan.words import Directive, Word
 
 BASE = "job.sbatch.j2"
-CHECK_JOB = ("check.py", "network.py")
+LOADER = "slurmjax_entrypoint.py"
 WIDTH = 100
 
 
@@ -72,18 +72,17 @@ def wrapped(words: Iterable[object]) -> str:
 
 
 def bundle(with_check: bool) -> dict[str, str]:
-    """The entrypoint's files, by their path in the run folder."""
+    """The entrypoint's files, by their path in the run folder. Its modules travel inside the loader."""
     source = PACKAGE / "entrypoint"
-    boot = {path.relative_to(source / "boot").as_posix(): path for path in (source / "boot").rglob("*.py")}
-    modules = {f"slurmjax_entrypoint/{path.name}": path for path in source.glob("*.py")}
-    files = sorted((boot | modules).items())
-    return {name: compact(path) for name, path in files if with_check or path.name not in CHECK_JOB}
-
-
-def compact(path: Path) -> str:
-    """Source with tabs and no comment lines, to keep the script small. Lines keep their numbers."""
-    code = re.sub(r'(?m)^ *(#(?! shellcheck).*|""".*""")$', "", path.read_text("utf-8"))
-    return re.sub(r"(?m)^( {4})+", lambda indent: "\t" * (len(indent[0]) // 4), code)
+    texts = {path.relative_to(source).as_posix(): path.read_text("utf-8") for path in source.rglob("*.py")}
+    files, modules = {}, []
+    for name, text in sorted(texts.items()):
+        if name.startswith("boot/"):
+            files[name.removeprefix("boot/")] = text
+        elif with_check or not name.startswith("check/"):
+            modules.append(f"\n\nSOURCES[\"slurmjax/entrypoint/{name}\"] = r'''{text}'''\n")
+    files[LOADER] += "".join(modules)
+    return files
 
 
 def job_part(planned: Plan) -> str:
@@ -129,12 +128,18 @@ def job_part(planned: Plan) -> str:
 
 def script(planned: Plan, scheduler: str = "slurm") -> str:
     """The job part, then the shell helpers for `scheduler` and the entrypoint."""
-    helpers = [compact(folder("templates") / f"{name}.sh") for name in ("job", "verdict", scheduler)]
+    names = "job", scheduler, "step", "outcome"
+    helpers = [(folder("templates") / f"{name}.sh").read_text("utf-8") for name in names]
+    # For a job that ends before it has reached slurmjax_enter.
+    folders = (
+        f"sj_name_folders() {{ sj_workdir={quote(planned.workdir)} sj_runs={quote(planned.run_dir)}; }}\n"
+    )
     files = [
-        f"cat >{name} <<'PYTHON' &&\n{text}PYTHON\n" for name, text in bundle(planned.runs_check).items()
+        f"cat >\"$1/{name}\" <<'PYTHON' || return\n{text}PYTHON\n"
+        for name, text in bundle(planned.runs_check).items()
     ]
-    unpack = f"sj_unpack() {{\n{''.join(files)}:\n}}\n"
-    return "\n".join([job_part(planned), *helpers, unpack, "job\n"])
+    unpack = f"sj_unpack() {{\n{''.join(files)}}}\n"
+    return "\n".join([job_part(planned), *helpers, folders, unpack, "job\n"])
 
 
 def render(job: Job, *, brief: bool = False) -> str:

@@ -1,31 +1,29 @@
-sj_spec=() sj_paths=() sj_script=$0
+# The commands of the job part, up to the launch: its settings, its setup and its folders.
+# Setup may have changed IFS, noclobber and the glob options, so nothing in these helpers relies on them.
+sj_script=$0
 [[ $0 == /* ]] || sj_script=$PWD/$0
-sj_run_dir='' sj_attempt='' sj_step='' sj_singularity='' sj_requeue_max=0 sj_depends_on=''
+sj_lists=() sj_paths=() sj_hosts=()
+sj_folder='' sj_run_dir='' sj_attempt='' sj_entered='' sj_singularity=''
+# Settings that a job may leave out.
+sj_coordinator_host='' sj_coordinator_port='' sj_requeue_max=0 sj_requeue_signal='' sj_depends_on=''
 
-sj_say() {
-  printf 'slurmjax: %s\n' "$@" >&2
-  [[ -z $sj_attempt ]] || printf 'slurmjax: %s\n' "$@" 2>/dev/null >>"$sj_attempt/job.log"
-}
-
-# name=value, for the entrypoint and as $sj_name.
 slurmjax_set() {
   local pair
   for pair; do printf -v "sj_${pair%%=*}" %s "${pair#*=}"; done
-  sj_spec+=("$@")
 }
-slurmjax_env() { sj_spec+=("${@/#/env=}"); }
-slurmjax_command() { sj_spec+=("${@/#/command=}"); }
-slurmjax_sweep() { local value; for value in "${@:2}"; do sj_spec+=("sweep=$1=$value"); done; }
+slurmjax_env() { sj_lists+=("${@/#/env=}"); }
+slurmjax_command() { sj_lists+=("${@/#/command=}"); }
+slurmjax_sweep() {
+  local value
+  for value in "${@:2}"; do sj_lists+=("sweep=$1=$value"); done
+}
 slurmjax_uses() { sj_paths+=("$@"); }
 
 slurmjax_begin() {
   set +efu
-  trap 'sj_exited $?' EXIT
-  trap sj_stopped TERM INT HUP
-  trap sj_warned USR1
-  trap '[[ -z $sj_step ]] || kill -USR2 "$sj_step"' USR2
+  sj_set_traps
   sj_read_allocation
-  slurmjax_set ranks=$((sj_nodes * sj_tasks_per_node))
+  sj_ranks=$((sj_nodes * sj_tasks_per_node))
 }
 
 # Ends the job if the command $1 lines up failed. What fails inside a sourced file is that file's business.
@@ -45,24 +43,52 @@ slurmjax_need() {
 }
 
 slurmjax_enter() {
-  local number=1 workdir=$1 runs=$2
-  [[ $workdir == /* ]] || workdir=./$workdir
-  cd -P "$workdir" || slurmjax_fail workdir-unusable "can't enter $1" "create it, or mend workdir"
-  [[ $runs == /* ]] || runs=$PWD/$runs
-  if mkdir -p "$runs/$sj_folder"; then
-    sj_run_dir=$(cd -P "$runs/$sj_folder" && pwd)
-    while [[ -e $sj_run_dir/attempt-$number ]]; do ((number++)); done
-    # Two launches in one allocation may race for a number.
-    until mkdir "$sj_run_dir/attempt-$number" 2>/dev/null; do
-      [[ -e $sj_run_dir/attempt-$((number++)) ]] || break
-    done
-    sj_attempt=$sj_run_dir/attempt-$number sj_entrypoint=$sj_run_dir/attempt-$number/entrypoint
-    # Made now: NFS would cache their absence, and a full disk would refuse them.
-    mkdir "$sj_entrypoint"{,/jax_plugins,/slurmjax_entrypoint} \
-      "$sj_attempt"/state{,/ranks,/joining,/pids,/dumps,/quiet,/requests,/leaving-main,/ended,/said} &&
-      (cd "$sj_entrypoint" && sj_unpack) && return
+  sj_entered=1
+  if ! sj_change_to "$1"; then
+    [[ $2 != /* ]] || sj_make_attempt "$2"
+    slurmjax_fail workdir-unusable "can't enter $1" "create it, or mend workdir"
   fi
-  slurmjax_fail run-folder-unusable "can't write to $runs/$sj_folder" "free some space, or set run_dir"
+  if ! sj_make_attempt "$2" || ! sj_make_state; then
+    slurmjax_fail run-folder-unusable "can't write to $2/$sj_folder" "free some space, or set run_dir"
+  fi
+}
+
+# A job that ends before slurmjax_enter still leaves a summary, if its folder's name is known by then.
+sj_enter_late() {
+  [[ $sj_folder && -z $sj_entered ]] && (set -u && sj_name_folders) || return
+  sj_entered=1
+  sj_name_folders
+  if [[ $sj_runs == /* ]] || sj_change_to "$sj_workdir"; then sj_make_attempt "$sj_runs"; fi
+}
+
+sj_change_to() {
+  [[ $1 == /* ]] || set -- "./$1"
+  cd -P "$1" || return
+}
+
+sj_make_attempt() {
+  local number=1 runs=$1
+  [[ $runs == /* ]] || runs=$PWD/$runs
+  mkdir -p "$runs/$sj_folder" || return
+  sj_run_dir=$(cd -P "$runs/$sj_folder" && pwd)
+  while [[ -e $sj_run_dir/attempt-$number ]]; do ((number++)); done
+  # Two launches in one allocation may race for a number.
+  until mkdir "$sj_run_dir/attempt-$number" 2>/dev/null; do
+    [[ -e $sj_run_dir/attempt-$((number++)) ]] || return
+  done
+  sj_attempt=$sj_run_dir/attempt-$number
+}
+
+# Made now: NFS would cache their absence, and a full disk would refuse them.
+sj_make_state() {
+  sj_entrypoint=$sj_attempt/entrypoint
+  mkdir "$sj_entrypoint"{,/jax_plugins} "$sj_attempt"/state{,/ranks,/warnings} || return
+  local name
+  # With a file in the place of __pycache__, the ranks don't all write the same bytecode at once.
+  for name in state/{intact,"gate,-1,0"} entrypoint/{,jax_plugins/}__pycache__; do
+    true >"$sj_attempt/$name" || return
+  done
+  sj_unpack "$sj_entrypoint"
 }
 
 slurmjax_find_singularity() {
@@ -72,47 +98,16 @@ slurmjax_find_singularity() {
     slurmjax_fail workdir-unusable "$PWD or $sj_run_dir holds , or : and so can't be bound" "rename the folder"
 }
 
-# By listing the folder: NFS caches "not found".
-sj_any() { [[ -e $1 ]]; }
-sj_is_doomed() { [[ $sj_join == auto ]] && sj_any "$sj_attempt"/state/failed.*; }
-
-# Ends a step that never starts, or outlives its first failure: a node that is cut off never answers srun.
-sj_watch() {
-  trap 'kill $!; exit' TERM
-  local patience=$((SECONDS + sj_coordinator_timeout + sj_hang_after))
-  until sj_is_doomed; do
-    ((SECONDS < patience)) || sj_any "$sj_attempt"/state/started* || break
-    sleep 3 & wait $!
-  done
-  for signal in TERM KILL; do
-    sleep 5 & wait $!
-    kill -$signal "$sj_step"
-  done
-}
-
-slurmjax_launch() {
-  local watch devices=GPU
-  [[ $sj_accelerator != cpu ]] || devices="CPU device"
-  case ${SLURMJAX_EMULATE:-0} in
-    0 | false | no) ;;
-    *) [[ $sj_accelerator == cpu ]] || slurmjax_set emulate=1 ;;
-  esac
-  slurmjax_set workdir="$PWD" hosts="${sj_hosts[*]}"
-  (umask 077 && printf '%s\0' "${sj_spec[@]}" >"$sj_attempt/state/spec") ||
-    slurmjax_fail run-folder-unusable "can't write to $sj_attempt" "free some space, or set run_dir"
-  devices=" x $sj_gpus_per_task $devices(s)"
-  [[ $sj_accelerator != tpu ]] || devices=" on TPUs"
-  sj_say "job $sj_folder: $sj_nodes node(s) x $sj_tasks_per_node task(s)$devices; logs in $sj_attempt"
-  [[ -z ${sj_emulate-} ]] || sj_say "EMULATING: each GPU is a CPU device, and no GPU is used"
-  sj_summary running
-  "$@" <&0 &
-  sj_step=$!
-  sj_watch >/dev/null 2>&1 &
-  watch=$!
-  # A trap ends `wait` early.
-  while wait "$sj_step"; sj_status=$?; kill -0 "$sj_step" 2>/dev/null; do :; done
-  sj_step=''
-  kill "$watch" 2>/dev/null
-  [[ $sj_state ]] || sj_judge
-  export SLURMJAX_RUN_DIR=$sj_run_dir SLURMJAX_EXIT_CODE=$sj_code
-}
+# For entrypoint/spec.py. Arguments and variables go by this file, so that no runtime evaluates them again.
+sj_write_spec() (
+  umask 077
+  printf '%s\0' >|"$sj_attempt/state/spec" \
+    scheduler="$sj_scheduler" launch_id="$$-$RANDOM$RANDOM$RANDOM" job_id="$sj_job_id" \
+    array_index="$sj_array_index" restart_count="$sj_restart_count" workdir="$PWD" \
+    ranks="$sj_ranks" ranks_per_host="$sj_ranks_per_host" gpus_per_task="$sj_gpus_per_task" \
+    first_rank="$sj_first_rank" shared_ranks="$sj_shared_ranks" \
+    accelerator="$sj_accelerator" emulate="$sj_emulate" join="$sj_join" preflight="$sj_preflight" \
+    coordinator_host="$sj_coordinator_host" coordinator_port="$sj_coordinator_port" \
+    coordinator_timeout="$sj_coordinator_timeout" requeue_signal="$sj_requeue_signal" \
+    hang_after="$sj_hang_after" hang_action="$sj_hang_action" "${sj_hosts[@]/#/host=}" "${sj_lists[@]}"
+)

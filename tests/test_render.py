@@ -1,15 +1,19 @@
 """From a job to its script. `make golden` rewrites the golden files."""
 
+import json
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 from slurmjax import Job, SlurmjaxError, load, render
 from slurmjax.config import text
+from slurmjax.data import PACKAGE, folder
 from slurmjax.entrypoint import environment
 from slurmjax.plan import plan
+from slurmjax.render import script
 
 JOBS = sorted(Path(__file__).with_name("golden").glob("*.yaml"))
 
@@ -24,15 +28,43 @@ def test_golden(path):
     assert render(job).startswith(brief)
 
 
-def test_full_scripts_pass_shellcheck(write):
-    scripts = [write(f"{path.stem}.sh", render(load(path, config=False))) for path in JOBS]
-    done = subprocess.run(["shellcheck", "--format=gcc", *scripts], capture_output=True, text=True)
+@pytest.mark.parametrize(
+    "shellcheck", ["shellcheck", pytest.param("/usr/bin/shellcheck", id="Debian's", marks=pytest.mark.provisioned)]
+)
+def test_full_scripts_pass_shellcheck(write, shellcheck):
+    """The helpers cost seconds a script, so only the jobs that call different ones go whole."""
+    whole = {"default", "container", "environment", "coordinator", "sweep"}
+    texts = {path.stem: render(load(path, config=False), brief=path.stem not in whole) for path in JOBS}
+    texts["local"] = script(plan(Job()), "local")
+    scripts = [write(f"{name}.sh", text) for name, text in texts.items()]
+    done = subprocess.run([shellcheck, "--format=gcc", *scripts], capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (0, "")
 
 
+def test_the_bundle_is_the_source(write):
+    whole = render(Job())
+    for path in [*PACKAGE.glob("entrypoint/**/*.py"), *folder("templates").glob("*.sh")]:
+        assert path.read_text() in whole or path.name == "local.sh", path
+    # Nothing in a module ends its quotes or its here-document early.
+    unpacked = write("jax_plugins/made", "").parents[1]
+    unpack = whole[whole.index("sj_unpack() {") :].removesuffix("job\n")
+    subprocess.run(["bash", write("unpack", f'{unpack}sj_unpack "$1"'), unpacked], check=True)
+    program = "import json, slurmjax_entrypoint as s; print(json.dumps(s.SOURCES))"
+    sources = json.loads(subprocess.check_output([sys.executable, "-c", program], cwd=unpacked))
+    modules = [path for path in PACKAGE.glob("entrypoint/**/*.py") if "boot" not in path.parts]
+    assert sources == {str(path.relative_to(PACKAGE.parent)): path.read_text() for path in modules}
+
+
+def test_only_jobs_that_run_the_check_job_carry_it():
+    check_job = (PACKAGE / "entrypoint/check/job.py").read_text()
+    assert check_job in render(Job(command="true", preflight="full"))
+    assert check_job not in render(Job(command="true"))
+
+
 def test_size():
+    """Slurm's own limit is 4 MB."""
     small, large = (Job(nodes=nodes, gpus_per_task=4) for nodes in (2, 4096))
-    assert len(render(small).encode()) - len(render(small, brief=True)) <= 64_000
+    assert len(render(small).encode()) <= 256_000
     assert render(large) == render(small).replace("nodes=2", "nodes=4096")
 
 

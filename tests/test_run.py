@@ -35,6 +35,7 @@ def test_check_job(cli, here):
         "failed_rank",
         "reason",
         "ranks",
+        "fault",
     ]
 
 

@@ -5,21 +5,23 @@ from __future__ import annotations
 import os
 import re
 
-from .rank import ATTEMPT, Fault, Rank
+from .records import Fatal
+from .spec import Spec
+from .store import Store
 
 NAME = r"[A-Za-z_][A-Za-z0-9_]*"
 VARIABLE = rf"\$\$|\$({NAME})|\$\{{({NAME})(?::-((?:[^{{}}]|\{{[^{{}}]*\}})*))?\}}"
 PLACEHOLDER = r"%%\{|%\{([^{}]*)\}"
 
 
-def combination(rank: Rank) -> dict[str, str] | None:
+def combination(spec: Spec) -> dict[str, str] | None:
     """This rank's sweep values, the last name varying fastest. None if the sweep has run out."""
     axes: dict[str, list[str]] = {}
-    for record in rank.spec.get("sweep", []):
-        name, _, value = record.partition("=")
+    for name, value in spec.sweep:
         axes.setdefault(name, []).append(value)
-    index = int(rank["array_index"] or 0)
-    index = index if rank.joins else index * rank.count + rank.id
+    index = spec.array_index or 0
+    if not spec.joins:
+        index = index * spec.topology.ranks + spec.rank
     chosen = {}
     for name, values in reversed(axes.items()):
         index, place = divmod(index, len(values))
@@ -27,60 +29,87 @@ def combination(rank: Rank) -> dict[str, str] | None:
     return None if axes and index else chosen
 
 
-def own_gpus(rank: Rank) -> range:
-    return range(rank.local * rank.gpus, (rank.local + 1) * rank.gpus)
+def has_work(spec: Spec) -> bool:
+    """False for the spare ranks in the last element of a packed sweep."""
+    spare = combination(spec) is None
+    if spec.sweep and (spec.array_index is None or (spare and spec.rank == 0)):
+        raise Fatal("allocation-mismatch", "this is no element of the sweep", "submit the script as it is")
+    return not spare
 
 
-def prepare(rank: Rank, port: int) -> tuple[dict[str, str], list[str]]:
-    host = rank["coordinator_host"]
-    facts = {
+def placeholders(store: Store, port: int) -> dict[str, str]:
+    spec, host = store.spec, store.spec.coordinator.host
+    gpus = spec.own_gpus if spec.joins else range(spec.topology.gpus_per_rank)
+    return {
         "coordinator": f"[{host}]:{port}" if ":" in host else f"{host}:{port}",
         "coordinator_host": host,
         "coordinator_port": str(port),
-        "num_processes": str(rank.count),
-        "process_id": str(rank.id),
-        "local_rank": str(rank.local),
-        "local_device_ids": ",".join(map(str, own_gpus(rank) if rank.joins else range(rank.gpus))),
-        "run_dir": os.path.dirname(ATTEMPT),
-        "progress_file": f"{ATTEMPT}/progress" + ("" if rank.joins else f"-{rank.id}"),
-        **{name: rank[name] for name in ("job_id", "array_index", "restart_count")},
-        **(combination(rank) or {}),
+        "num_processes": str(spec.topology.ranks),
+        "process_id": str(spec.rank),
+        "local_rank": str(spec.local_rank),
+        "local_device_ids": ",".join(map(str, gpus)),
+        "run_dir": store.run_dir,
+        "progress_file": store.progress_file,
+        "job_id": spec.job_id,
+        "array_index": "" if spec.array_index is None else str(spec.array_index),
+        "restart_count": str(spec.restart_count),
+        **(combination(spec) or {}),
     }
+
+
+def prepare(store: Store, port: int) -> tuple[dict[str, str], list[str]]:
+    """The environment and the command, as the job gives them."""
+    spec, facts = store.spec, placeholders(store, port)
     env = {**os.environ, **{f"SLURMJAX_{name.upper()}": value for name, value in facts.items()}}
     # Often set for the login node; it would put the job on the CPU.
     env.pop("JAX_PLATFORM_NAME", None)
 
     def fill(match: re.Match[str]) -> str:
-        name = match[1] or match[2]
+        name, default, placeholder = match[1] or match[2], match[3], match[4]
+        if placeholder is not None:
+            return facts[placeholder]
         if not name:
-            return match[0][1:] if match[4] is None else facts[match[4]]
-        if match[3] is not None:
-            return env.get(name) or expand(match[3])
+            return match[0][1:]  # $$ or %%{
+        if default is not None:
+            return env.get(name) or expand(default)
         if name not in env:
-            raise Fault(
-                "unset-variable", f"${name} is not set", f"set it, or write ${{{name}:-default}} or $${name}"
-            )
+            fix = f"set it, or write ${{{name}:-default}} or $${name}"
+            raise Fatal("unset-variable", f"${name} is not set", fix)
         return env[name]
 
     def expand(text: str) -> str:
         return re.sub(f"{VARIABLE}|{PLACEHOLDER}", fill, text)
 
-    for record in rank.spec.get("env", []):
-        name, _, value = record.partition("=")
+    for name, value in spec.env:
         env[name] = expand(value)
     # XLA takes a value that does not begin with a dash for a file's name.
     if "XLA_FLAGS" in env:
         env["XLA_FLAGS"] = env["XLA_FLAGS"].strip()
-    if rank["emulate"]:
-        env.update(JAX_PLATFORMS="cpu", JAX_NUM_CPU_DEVICES=str(rank.gpus))
-    return env, [expand(argument) for argument in rank.spec.get("command", [])]
+    if spec.emulates:
+        env.update(JAX_PLATFORMS="cpu", JAX_NUM_CPU_DEVICES=str(spec.topology.gpus_per_rank))
+    return env, [expand(argument) for argument in spec.command]
 
 
-def hide_other_gpus(rank: Rank, env: dict[str, str]) -> None:
-    own = own_gpus(rank)
-    if rank["accelerator"] == "rocm":
+def for_program(store: Store, env: dict[str, str], supervisor: str) -> dict[str, str]:
+    """Adds what leads each Python of the program to its supervisor."""
+    env = {
+        **env,
+        "PYTHONPATH": ":".join(filter(None, [store.entrypoint, env.get("PYTHONPATH")])),
+        "_SLURMJAX_ENTRYPOINT": store.entrypoint,
+        "_SLURMJAX_SUPERVISOR": supervisor,
+        "_SLURMJAX_RANK": str(store.spec.rank),
+        "_SLURMJAX_JOB": env.get("SLURM_JOB_ID", ""),
+    }
+    if not store.spec.joins:
+        hide_other_gpus(store.spec, env)
+    return env
+
+
+def hide_other_gpus(spec: Spec, env: dict[str, str]) -> None:
+    own = spec.own_gpus
+    if spec.accelerator == "rocm":
         env["HIP_VISIBLE_DEVICES"] = env["CUDA_VISIBLE_DEVICES"] = ",".join(map(str, own))
-    elif rank["accelerator"] == "cuda":
+    elif spec.accelerator == "cuda":
         # The entries may be UUIDs.
         visible = env.get("CUDA_VISIBLE_DEVICES", ",".join(map(str, range(own.stop)))).split(",")
         env["CUDA_VISIBLE_DEVICES"] = ",".join(visible[own.start : own.stop])

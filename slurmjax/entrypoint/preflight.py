@@ -1,89 +1,104 @@
-"""What one rank can check before the program starts."""
+"""What each rank checks before the program starts, and what the leader then compares."""
 
 from __future__ import annotations
 
-import json
 import os
 import re
 import resource
-import subprocess
 import sys
-import zlib
 from contextlib import suppress
 from importlib.machinery import PathFinder
+from typing import Callable
 
-from .environment import own_gpus
-from .rank import Fault, Rank
+from . import coordinator
+from .output import Output
+from .records import Fatal, Fault, Findings, Record
+from .spec import Spec, Topology
+from .store import Store
+
+# More would slow the programs that close every possible descriptor.
+MOST_OPEN_FILES = 1 << 17
 
 
-def gpus(rank: Rank, env: dict[str, str]) -> list[str]:
-    """Returns a short name for each GPU that this rank will take."""
-    probe = [sys.executable, os.path.join(os.path.dirname(__file__), "driver.py"), rank.platform]
+def enter(store: Store, output: Output) -> None:
+    """What every job needs, even with `preflight: none`."""
     try:
-        found = json.loads(subprocess.check_output(probe, env=env, timeout=120).splitlines()[-1])
-    except subprocess.SubprocessError:
-        raise Fault(
-            "gpu-ecc-xid", "the GPU driver hangs or crashes", "exclude this node and report it"
-        ) from None
-    if found.get("code") in (35, 803, 804):
-        raise Fault(
-            "driver-too-old", found["error"], "use an image whose CUDA libraries suit this node's driver"
-        )
-    if found.get("code") in (46, 214, 802, 999):
-        raise Fault("gpu-ecc-xid", found["error"], "exclude this node and report it")
-    if not found.get("gpus"):
-        fix = "ask for GPUs and keep container.gpu_flag on; to try the job on CPUs, set SLURMJAX_EMULATE=1"
-        raise Fault(
-            "silent-cpu-fallback", f"no GPU is visible ({found.get('error', 'the driver lists none')})", fix
-        )
-    listed = env.get("JAX_LOCAL_DEVICE_IDS", "") if rank.joins else ""
-    own = [int(number) for number in re.findall(r"\d+", listed)] or own_gpus(rank)
-    have, need = len(found["gpus"]), rank.gpus * rank.per_host
-    if max(own) >= have:
-        cause = (
-            f"rank {rank.id} needs GPU {max(own)}, but sees only {have} GPU(s) where the layout has {need}"
-        )
-        if have == rank.gpus < need and "SLURM_STEP_ID" in env:
-            raise Fault(
-                "gpus-per-task-hides-ordinal", cause, "ask Slurm for GPUs per node, without binding them"
-            )
-        raise Fault("more-tasks-than-gpus", cause, "make the layout fit the GPUs that the job has")
-    if have > need:
-        rank.warn("idle-gpus", f"the layout uses {need} of the {have} GPUs here", "raise gpus_per_node")
-    if 0 < found.get("nccl", 0) < 21212:
-        rank.warn("old-nccl-deadlock", f"NCCL {found['nccl']} can deadlock at random", "use 2.12.12 or later")
-    return [f"{zlib.crc32(found['gpus'][number].encode()):x}" for number in own]
+        os.chdir(store.spec.workdir)
+    except OSError as error:
+        raise Fatal("workdir-unusable", str(error), "use a workdir that every node sees") from None
+    try:
+        output.log = store.open_log()
+    except OSError as error:
+        fix = "set run_dir to a folder that all nodes can write"
+        raise Fatal("run-folder-unusable", str(error), fix) from None
+    # Slurm passes the login node's limit on, and rank 0 holds a connection to every rank.
+    raise_limit(resource.RLIMIT_NOFILE, MOST_OPEN_FILES)
 
 
-def host(rank: Rank, env: dict[str, str]) -> None:
-    def low(limit: int, least: int) -> bool:
-        # The program inherits the limit, so raise it as far as the site allows.
-        soft, hard = resource.getrlimit(limit)
-        with suppress(ValueError, OSError):
-            resource.setrlimit(limit, (hard, hard))
-            soft = hard
-        return 0 <= soft < least
+def check(store: Store, env: dict[str, str], warn: Callable[[Fault], None]) -> Findings:
+    spec = store.spec
+    if spec.preflight == "none":
+        return Findings()
+    if spec.joins:
+        coordinator.check_address(spec, warn)
+    own_gpus: tuple[str, ...] = ()
+    if spec.platform in ("cuda", "rocm"):
+        from . import gpus
 
-    if low(resource.RLIMIT_MEMLOCK, 1 << 30) and rank.platform != "cpu" and len(rank.hosts) > 1:
-        rank.warn(
-            "memlock-limit",
-            "under 1 GiB may be locked, too little for RDMA",
-            "ask the site to lift ulimit -l",
-        )
-    if low(resource.RLIMIT_NPROC, 4097):
-        rank.warn("thread-limit", "4096 threads or fewer are allowed", "ask the site to raise ulimit -u")
+        own_gpus = gpus.check(spec, gpus.probe(store, env), env, warn)
+    check_host(spec, env, warn)
+    return Findings(jax_versions(env), own_gpus)
+
+
+def raise_limit(limit: int, most: float = float("inf")) -> float:
+    """The program inherits the limit, so raise it as far as the site allows. Returns it."""
+    soft, hard = resource.getrlimit(limit)
+    if soft == resource.RLIM_INFINITY:
+        return float("inf")
+    wanted = max(soft, min(most, float("inf") if hard == resource.RLIM_INFINITY else hard))
+    try:
+        resource.setrlimit(limit, (hard if wanted == float("inf") else int(wanted), hard))
+    except (ValueError, OSError):
+        return soft
+    return wanted
+
+
+def check_host(spec: Spec, env: dict[str, str], warn: Callable[[Fault], None]) -> None:
+    uses_fabric = spec.platform != "cpu" and len(spec.topology.hosts) > 1
+    if raise_limit(resource.RLIMIT_MEMLOCK) < 1 << 30 and uses_fabric:
+        cause = "under 1 GiB may be locked, too little for RDMA"
+        warn(Fault("memlock-limit", cause, "ask the site to lift ulimit -l"))
+    if raise_limit(resource.RLIMIT_NPROC) <= 4096:
+        warn(Fault("thread-limit", "4096 threads or fewer are allowed", "ask the site to raise ulimit -u"))
     folder = env.get("TMPDIR") or "/tmp"
     if not (os.path.isdir(folder) and os.access(folder, os.W_OK)):
-        rank.warn("tmpdir-unusable", f"XLA can't write to {folder}", "bind it, or set TMPDIR in env")
+        warn(Fault("tmpdir-unusable", f"XLA can't write to {folder}", "bind it, or set TMPDIR in env"))
 
 
 def jax_versions(env: dict[str, str]) -> str:
     """Read without importing JAX, which would take seconds."""
+    path = [*filter(None, env.get("PYTHONPATH", "").split(":")), *sys.path]
     versions = []
     for name in "jax", "jaxlib":
-        spec = PathFinder.find_spec(name, [*filter(None, env.get("PYTHONPATH", "").split(":")), *sys.path])
-        with suppress(OSError), open(f"{os.path.dirname((spec and spec.origin) or '')}/version.py") as file:
-            versions += [
-                f"{name} {v}" for v in re.findall(r"""(?m)^_+version_* = ['"]([\w.+]+)""", file.read())[:1]
-            ]
+        package = PathFinder.find_spec(name, path)
+        if package and package.origin:
+            with suppress(OSError), open(f"{os.path.dirname(package.origin)}/version.py") as file:
+                found = re.search(r"""(?m)^_+version_* = ['"]([\w.+]{1,30})""", file.read())
+                if found:
+                    versions.append(f"{name} {found[1]}")
     return " ".join(versions) or "no JAX"
+
+
+def compare(records: dict[int, Record], topology: Topology) -> None:
+    versions: dict[str, int] = {}
+    owners: dict[tuple[str, str], int] = {}
+    for rank, record in sorted(records.items()):
+        versions.setdefault(record.findings.versions, rank)
+        for gpu in record.findings.gpus:
+            owner = owners.setdefault((topology.host(rank), gpu), rank)
+            if owner != rank:
+                cause = f"{topology.named([owner, rank])} hold the same GPU"
+                raise Fatal("duplicate-gpu", cause, "leave JAX_LOCAL_DEVICE_IDS to slurmjax", rank=rank)
+    if len(versions) > 1:
+        cause = "; ".join(f"{topology.named([rank])} has {version}" for version, rank in versions.items())
+        raise Fatal("jax-version-mismatch", cause, "give every node the same image or environment")

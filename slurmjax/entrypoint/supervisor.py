@@ -1,192 +1,159 @@
-"""One per rank: starts the program, relays its signals and output, and records how it ended."""
+"""One for each rank. It never imports JAX, and only puts the other modules' work in order."""
 
 from __future__ import annotations
 
-import json
 import os
-import select
 import signal
-import subprocess
 import sys
-import threading
-import time
-from contextlib import suppress
 
-from . import environment, preflight, rendezvous
-from .hang import Watch
-from .rank import ENTRYPOINT, Fault, Rank, publish
+from . import blame, coordinator, environment, preflight
+from .barrier import STALE_AFTER, Barrier, Passage
+from .clock import AwakeClock
+from .events import Events
+from .membership import Membership
+from .output import Output
+from .process import Process
+from .records import Fatal, Findings, Record, Stage, Tier
+from .reporter import Reporter
+from .store import Store, open_store
+from .watchdog import Watchdog, period_for
 
-CHECK = [sys.executable, "-m", "slurmjax_entrypoint.check"]
-RELAYED = signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2
+CHECK_JOB = [sys.executable, "-m", "slurmjax_entrypoint.check"]
+TERMINATED, KILLED = 128 + signal.SIGTERM, 128 + signal.SIGKILL
 
 
 class Supervisor:
-    def __init__(self, rank: Rank) -> None:
-        self.rank = rank
-        self.child: subprocess.Popen[bytes] | None = None
-        self.stopped = self.signalled = False
-        for number in RELAYED:
-            signal.signal(number, lambda number, _: self.on_signal(number))
-
-    def on_signal(self, number: int) -> None:
-        if number == signal.SIGUSR1 and self.rank["requeue_signal"]:
-            number, self.signalled = signal.Signals["SIG" + self.rank["requeue_signal"]], True
-        elif number == signal.SIGTERM and self.doomed():
-            number = signal.SIGKILL  # JAX swallows SIGTERM
-        elif number == signal.SIGTERM:
-            self.signalled = True
-            self.rank.mark("terminated")
-        self.stopped = self.stopped or number not in (signal.SIGUSR1, signal.SIGUSR2)
-        self.send(number)
-
-    def doomed(self) -> bool:
-        return self.rank.joins and "failure" in self.rank.marks()
-
-    def send(self, number: int) -> None:
-        """Signals the process that joined, and not a wrapper shell that the signal would kill."""
-        if self.child:
-            with suppress(OSError):
-                pid = self.rank.member()
-                if os.getsid(pid) == self.child.pid:
-                    os.kill(pid, number)
-                    if number != signal.SIGKILL:
-                        return
-            with suppress(OSError):
-                os.killpg(self.child.pid, number)
-
-    def relay(self, source: int, target: int, watch: Watch, ended: threading.Event) -> None:
-        last = False
-        while not last:
-            last = ended.is_set()
-            if select.select([source], [], [], 0 if last else 1)[0]:
-                data = os.read(source, 1 << 20)
-                last, watch.output = last or not data, time.monotonic()
-                with suppress(OSError):
-                    write(target, data)
-                try:
-                    write(self.log, data)
-                except OSError as error:
-                    self.rank.warn(
-                        "run-folder-unusable",
-                        f"rank logs are incomplete: {error.strerror}",
-                        "free some space",
-                    )
-
-    def run(self, command: list[str], env: dict[str, str], stage: str) -> int:
-        rank = self.rank
-        env.update(_SLURMJAX_ENTRYPOINT=ENTRYPOINT, _SLURMJAX_RANK=str(rank.id), _SLURMJAX_STAGE=stage)
-        env["_SLURMJAX_JOB"] = env.get("SLURM_JOB_ID", "")
-        env["PYTHONPATH"] = ":".join(filter(None, [ENTRYPOINT, env.get("PYTHONPATH")]))
-        if not rank.joins:
-            environment.hide_other_gpus(rank, env)
-        try:
-            pipe = subprocess.PIPE
-            child = self.child = subprocess.Popen(
-                command, env=env, stdout=pipe, stderr=pipe, start_new_session=True
-            )
-        except OSError as error:
-            fix = "mend command, or PATH in env; a script needs `python` before it"
-            raise Fault("command-not-found", f"can't run {command[0]}: {error.strerror}", fix, 127) from None
-        assert child.stdout and child.stderr
-        watch, ended = Watch(rank, env["SLURMJAX_PROGRESS_FILE"], self.send), threading.Event()
-        streams = (child.stdout.fileno(), 1), (child.stderr.fileno(), 2)
-        relays = [threading.Thread(target=self.relay, args=(*stream, watch, ended)) for stream in streams]
-        waiter = threading.Thread(target=self.wait, args=[child, relays])
-        for thread in [*relays, waiter]:
-            thread.start()
-        try:
-            while waiter.is_alive():
-                waiter.join(min(watch.period, 5))
-                if self.stopped and self.doomed():
-                    self.send(signal.SIGKILL)
-                watch.tick()
-        except Fault as fault:
-            return rank.report(fault)
-        finally:
-            for thread in relays:
-                thread.join(0.5)
-            self.send(signal.SIGKILL)
-            ended.set()
-            for thread in relays:
-                thread.join()
-        # A wrapper may hide the status of the process that failed.
-        own = [int(mark.split(".")[2]) for mark in rank.marks() if mark.startswith(f"failed.{rank.id}.")]
-        return own[0] if own else 128 - child.returncode if child.returncode < 0 else child.returncode
-
-    def wait(self, child: subprocess.Popen[bytes], relays: list[threading.Thread]) -> None:
-        rank, code = self.rank, child.wait()
-        # These are how JAX ends when another rank has died: let that one be first.
-        if code in (1, -signal.SIGABRT, 128 + signal.SIGABRT, -signal.SIGTERM):
-            time.sleep(0.15)
-        # The signal has killed a wrapper shell, while the program behind it may be saving its work.
-        for thread in relays if code < 0 and self.signalled else []:
-            thread.join()
-        if code < 0:
-            name = next((known.name for known in signal.Signals if known == -code), f"signal {-code}")
-            rank.fail(128 - code, f"rank {rank.id} on {rank.node} was killed by {name}")
-        elif code:
-            rank.fail(code)
+    def __init__(self, store: Store) -> None:
+        self.store, self.spec = store, store.spec
+        self.clock = AwakeClock(tick=min(period_for(self.spec.hang.after), 1))
+        self.output = Output()
+        self.reporter = Reporter(store, self.output)
+        self.barrier = Barrier(store, self.clock, self.settle)
+        self.events = Events(store, self.barrier, self.clock)
 
     def main(self) -> int:
-        rank = self.rank
         try:
-            os.chdir(rank["workdir"])
-        except OSError as error:
-            raise Fault("workdir-unusable", str(error), "use a workdir that every node sees") from None
-        try:
-            self.log = os.open(rank.log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
-        except OSError as error:
-            raise Fault(
-                "run-folder-unusable", str(error), "set run_dir to a folder that all nodes can write"
-            ) from None
-        spare = environment.combination(rank) is None
-        if rank["sweep"] and (not rank["array_index"] or (spare and rank.id == 0)):
-            raise Fault(
-                "allocation-mismatch", "this is no element of the sweep", "submit the script as it is"
-            )
-        if spare:
+            status = self.run_all()
+        except Fatal as fatal:
+            self.reporter.fail_on(fatal)
+            status = fatal.status
+        self.end(status)
+        self.await_cause()
+        return self.status_for_srun(status)
+
+    def run_all(self) -> int:
+        spec = self.spec
+        preflight.enter(self.store, self.output)
+        if not environment.has_work(spec):
             return 0
-        env, _ = environment.prepare(rank, 0)
-        facts = [""]
-        if rank["preflight"] != "none":
-            if rank.joins:
-                rendezvous.check_address(rank)
-            facts = [
-                preflight.jax_versions(env),
-                *(preflight.gpus(rank, env) if rank.platform in ("cuda", "rocm") else []),
-            ]
-            preflight.host(rank, env)
-        for stage in ["check", "main"] if rank["preflight"] == "full" and rank["command"] else ["main"]:
-            port = rendezvous.meet(rank, stage, facts, lambda: self.stopped) if rank.joins else 0
-            env, command = environment.prepare(rank, port)
-            rank.mark("started")
-            status = 143 if self.stopped else self.run((stage == "main" and command) or CHECK, env, stage)
-            if status:
-                break
+        env, _ = environment.prepare(self.store, port=0)
+        findings = preflight.check(self.store, env, self.reporter.warn)
+        status = 0
+        if spec.preflight == "full" or not spec.command:
+            status = self.meet_and_run(findings, is_check=True)
+        if spec.command and not status:
+            status = self.meet_and_run(findings, is_check=False)
         return status
 
-
-def write(descriptor: int, data: bytes) -> None:
-    while data:
+    def meet_and_run(self, findings: Findings, is_check: bool) -> int:
+        if not self.meet(findings):
+            return TERMINATED
+        env, command = environment.prepare(self.store, self.barrier.gate.port)
+        env = environment.for_program(self.store, env, self.events.inbox.address)
+        process = Process(
+            CHECK_JOB if is_check else command, env, self.output, self.clock, self.events.inbox.wake
+        )
+        running = self.events.running = Membership(process, self.barrier, self.reporter, self.clock)
         try:
-            data = data[os.write(descriptor, data) :]
-        except BlockingIOError:
-            select.select([], [descriptor], [])
+            return self.supervise(running)
+        except Fatal as fatal:
+            self.reporter.fail_on(fatal)
+            return fatal.status if fatal.rank is None else KILLED
+        finally:
+            running.stop()
+            self.output.stop()
+            self.events.running = None
+
+    def meet(self, findings: Findings) -> bool:
+        """Waits until every rank has passed its preflight. False if the job ends first."""
+        self.barrier.arrive(Stage.MEET, self.spec.coordinator.timeout, findings)
+        while True:
+            passage = self.events.wait_at_barrier()
+            if self.events.asked_to_end or self.events.doomed:
+                return False
+            if passage == Passage.OPEN:
+                return True
+            if passage == Passage.BROKEN:
+                cause = f"can't write to {self.store.attempt}"
+                raise Fatal("run-folder-unusable", cause, "set run_dir to a folder that all nodes can write")
+
+    def settle(self, records: dict[int, Record]) -> int:
+        if not self.spec.joins:
+            return 0
+        preflight.compare(records, self.spec.topology)
+        return coordinator.choose_port(self.spec, self.store.attempt)
+
+    def supervise(self, running: Membership) -> int:
+        watchdog = Watchdog(self.store, self.clock, lambda: self.output.amount, self.events.take_stack)
+        while not (ending := running.process.poll(self.events.asked_to_end)):
+            if running.waiter:
+                running.pass_barrier(self.events.wait_at_barrier())
+            else:
+                self.events.wait()
+            running.tick()
+            self.watch(watchdog)
+        self.events.wait(0)
+        return running.conclude(ending)
+
+    def watch(self, watchdog: Watchdog) -> None:
+        self.reporter.check_log()
+        try:
+            hung = watchdog.tick()
+            if hung:
+                self.reporter.report_hang(hung)
+        except Exception as error:  # a fault in the watching must not end the job
+            self.output.say(f"rank {self.spec.rank} no longer watches for hangs: {error!r}")
+            watchdog.due = float("inf")
+            return
+        if hung and self.spec.hang.action == "kill":
+            self.events.give_in()
+
+    def end(self, status: int) -> None:
+        self.output.close()
+        self.reporter.check_log()
+        record = self.store.record._replace(exit_code=status)
+        if not record.joined and self.joined_out_of_sight():
+            record = record._replace(joined=True)
+        if record != self.store.record:
+            self.store.publish(record)
+        if not status and self.spec.rank == self.spec.group[0]:
+            self.store.resign()
+
+    def joined_out_of_sight(self) -> bool:
+        """As under `python -I`. After the check job, the port has been used in any case."""
+        can_tell = self.spec.rank == 0 and self.spec.preflight != "full"
+        return can_tell and coordinator.was_used(self.barrier.gate.port)
+
+    def await_cause(self) -> None:
+        failure, begun = self.store.record.failure, self.clock()
+        if not failure or failure.tier in (Tier.SURE, Tier.SUSPECT):
+            return
+        while not self.events.asked_to_end:
+            waited = self.clock() - begun
+            if waited >= blame.patience(self.store.records(fresh=waited > STALE_AFTER)):
+                return
+            self.events.wait(0.1)
+
+    def status_for_srun(self, status: int) -> int:
+        """With no record the job gets srun's status, which is the highest: let that be the cause's."""
+        failure = self.store.record.failure
+        if not status or not self.store.error:
+            return status
+        if failure and failure.tier == Tier.SURE and failure.status:
+            return failure.status
+        return 1
 
 
-def main() -> None:
-    rank = Rank()
-
-    def record(status: int | None) -> None:
-        facts = {"rank": rank.id, "node": rank.node, "exit_code": status, "log": rank.log}
-        publish(rank.path(f"ranks/{rank.id:05}.json"), json.dumps(facts).encode() + b"\n")
-
-    supervisor = Supervisor(rank)
-    record(None)
-    try:
-        status = supervisor.main()
-    except Fault as fault:
-        status = rank.report(fault)
-    record(status)
-    rank.mark(f"ended/{rank.id}")
-    sys.exit(status)
+def main(attempt: str) -> None:
+    # Python's own shutdown would only keep the nodes longer.
+    os._exit(Supervisor(open_store(attempt)).main())

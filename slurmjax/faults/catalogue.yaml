@@ -76,6 +76,16 @@ faults:
       fix: Make tasks per node times GPUs per task equal the GPUs that the job gets on a node.
       source: slurmjax
 
+    gpu-busy:
+      cause: Another process holds a GPU of the job, or all of its memory.
+      fix: End that process, which nvidia-smi lists; if it is not yours, submit again with --exclude for that node.
+      source: slurmjax
+
+    gpu-missing:
+      cause: A node's driver lists fewer GPUs than Slurm gave the job there.
+      fix: Submit again with --exclude for that node, and report it to the administrators.
+      source: slurmjax
+
     rocm-visible-devices:
       cause: JAX from before February 2025 ignores local_device_ids on AMD GPUs, so every rank takes them all.
       fix: Use a newer JAX, run one process per node, or set HIP_VISIBLE_DEVICES for each rank.

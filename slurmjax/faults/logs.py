@@ -93,7 +93,7 @@ class Traceback:
         )
 
     def place(self) -> str | None:
-        own = [frame for frame in self.frames if not re.search(r"/lib/python|^<frozen|/slurmjax_", frame[0])]
+        own = [frame for frame in self.frames if not re.search(r"/lib/python|^<frozen|slurmjax[_/]entrypoint", frame[0])]
         return "{}, line {}".format(*own[-1]) if own else None
 
 

@@ -91,6 +91,7 @@ def one_node(planned: Plan, node_rank: int, coordinator: str | None) -> dict[str
     facts: dict[str, object] = {
         "first_rank": node_rank * layout.tasks_per_node,
         "shared_ranks": layout.tasks_per_node,
+        "ranks_per_host": layout.tasks_per_node,
     }
     place = {"coordinator_host": address[1], "coordinator_port": address[2]} if address else {}
     return facts | {"host_names": " ".join(hosts), **place}

@@ -74,6 +74,13 @@ def main(first: int, count: int, kill_on_bad_exit: bool, command: list[str]) -> 
         for source, target in (task.stdout, sys.stdout.buffer), (task.stderr, sys.stderr.buffer):
             labellers.append(threading.Thread(target=label, args=(source, target, rank), daemon=True))
             labellers[-1].start()
+
+    def relay(number: int, _: object) -> None:
+        for task in tasks:
+            task.send_signal(number)
+
+    for number in signal.SIGUSR1, signal.SIGUSR2:
+        signal.signal(number, relay)
     deadline = None
     while None in (codes := [task.poll() for task in tasks]):
         if deadline is None and (stopping.is_set() or (kill_on_bad_exit and any(codes))):

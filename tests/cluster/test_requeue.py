@@ -55,7 +55,7 @@ def test_independent_ranks_get_to_save_behind_a_wrapper_and_after_a_failure(clus
     flags = "--ntasks-per-node 2 -t 1h --set join=never --set requeue.max=1"
     job = cluster.start(f"{flags} -- sh -c 'sh save.sh %{{process_id}} && true'")
     cluster.await_log(job, "0: up")
-    cluster.until(lambda: list(cluster.dir.glob("slurmjax-runs/*/*/state/failed.1.3")), "the failure")
+    cluster.until(lambda: list(cluster.dir.glob("slurmjax-runs/*/*/state/ranks/00001,*exit=3")), "the failure")
     cluster.sh(f"scancel --batch --signal=USR1 {job}")
     cluster.await_log(job, "job requeued")
     assert "0: saved" in cluster.log(job)

@@ -8,7 +8,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from slurmjax.entrypoint import network
+from slurmjax.entrypoint.check import network
+from slurmjax.entrypoint.store import Store
 
 # Filled in from the format strings of NCCL's init.cc, transport/net.cc and transport/p2p.cc at each tag.
 LOGS = {
@@ -76,15 +77,15 @@ def test_the_transport_is_read_from_nccl_s_lines(case):
     "name, nodes, tcp", [("Socket", 2, True), ("Socket", 1, False), ("IB", 2, False), (None, 2, False)]
 )
 def test_only_tcp_between_nodes_is_a_warning(name, nodes, tcp, tmp_path, monkeypatch):
-    monkeypatch.setattr(network, "ATTEMPT", tmp_path)
-    monkeypatch.setenv("SLURMJAX_RUN_DIR", str(tmp_path))
+    (tmp_path / "attempt-1").mkdir()
+    store = Store(str(tmp_path / "attempt-1"), SimpleNamespace(rank=0, joins=True, group=range(1)))
     if name:
-        (tmp_path / "nccl-00000.log").write_text(log_of(f"Using network {name}"))
+        (tmp_path / "attempt-1/nccl-00000.log").write_text(log_of(f"Using network {name}"))
     warnings = []
-    rank = SimpleNamespace(id=0, warn=lambda id, cause, fix: warnings.append(id))
+    monkeypatch.setattr(network.link, "warn", lambda fault: warnings.append(fault.id))
     rows = [network.row("across nodes", 8, 2**28, 0.1)]
 
-    assert network.report(rank, "gpu", nodes, rows).splitlines() == [
+    assert network.report(store, "gpu", nodes, rows).splitlines() == [
         "all-reduce    devices      KiB        ms  bus GB/s",
         "across nodes        8   262144   100.000    4.6976",
         f"NCCL's network transport: {name or 'not in its log'}",
@@ -118,8 +119,8 @@ def test_a_check_that_fails_shows_nccl_s_log(cli, write):
 
 def test_a_slow_network_is_spared_the_largest_size():
     program = """
-from slurmjax.entrypoint import check
-from slurmjax.entrypoint.check import jax, np
+from slurmjax.entrypoint.check import job as check
+from slurmjax.entrypoint.check.job import jax, np
 check.CPU_SIZES = 2**20, 2**21, 2**22
 for slowest in 0.05, 0.07:
     check.gather = lambda *_: np.array([0.01, slowest])

@@ -10,11 +10,8 @@ if active and os.environ.get("SLURM_JOB_ID") not in (None, os.environ["_SLURMJAX
     for name in "_SLURMJAX_ENTRYPOINT", "JAX_COORDINATOR_ADDRESS", "JAX_LOCAL_DEVICE_IDS":
         os.environ.pop(name, None)
 elif active:
-    # All ranks would write the same bytecode files at once.
-    saved, sys.dont_write_bytecode = sys.dont_write_bytecode, True
-    from slurmjax_entrypoint.runner import start
+    from slurmjax_entrypoint.program import start
 
-    sys.dont_write_bytecode = saved
     start()
 
 # This file hides the image's own.

@@ -3,5 +3,6 @@ import sys
 
 def initialize() -> None:
     """JAX calls this just before it makes its first backend."""
-    if "slurmjax_entrypoint.joining" in sys.modules:
-        sys.modules["slurmjax_entrypoint.joining"].member.first_use()
+    module = sys.modules.get("slurmjax_entrypoint.program.member")
+    if module and module.current:
+        module.current.first_use()

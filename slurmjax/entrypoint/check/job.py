@@ -7,16 +7,17 @@ import time
 from functools import lru_cache
 from typing import Any
 
+from ..program import link
+from ..records import Fault
+from ..store import Store
 from . import network
-from .joining import member
-from .rank import Fault
 
 try:
     import jax
     import numpy as np
     from jax.sharding import Mesh, NamedSharding, PartitionSpec
 except ImportError as error:
-    member.abort(
+    link.abort(
         Fault("unsupported-version", f"{sys.executable}: {error}", "install JAX, or give an --image with it")
     )
 
@@ -28,7 +29,7 @@ SIZES, CPU_SIZES = (1 << 20, 1 << 24, 1 << 28), (1 << 12, 1 << 18)
 
 def expect(holds: object, cause: str) -> None:
     if not holds:
-        member.abort(Fault("wrong-result", cause, "report these nodes, with the run folder's nccl-*.log"))
+        link.abort(Fault("wrong-result", cause, "report these nodes, with the run folder's nccl-*.log"))
 
 
 def say(text: str) -> None:
@@ -119,21 +120,21 @@ def measure(scope: str, groups: Any, whole: Mesh) -> Any:
             break
 
 
-def main() -> None:
-    rank, devices = member.rank, jax.devices()
-    ranks = rank.count if rank.joins else 1
-    wanted = ranks * (jax.local_device_count() if rank.platform == "tpu" else rank.gpus)
+def main(store: Store) -> None:
+    spec, topology, devices = store.spec, store.spec.topology, jax.devices()
+    ranks = topology.ranks if spec.joins else 1
+    wanted = ranks * (jax.local_device_count() if spec.platform == "tpu" else topology.gpus_per_rank)
     expect(len(devices) == wanted, f"JAX has {len(devices)} devices where the layout has {wanted}")
     mesh = Mesh(np.array([devices]), AXES)
     held: dict[int, list[Any]] = {}
-    for device, owner in zip(devices, gather(mesh, rank.id)):
+    for device, owner in zip(devices, gather(mesh, spec.rank)):
         held.setdefault(int(owner), []).append(device)
     say(f"JAX {jax.__version__}\n{'rank':>5}  {'host':16}  devices")
     nodes: dict[str, list[Any]] = {}
     for owner, own in sorted(held.items()):
-        nodes.setdefault(rank.host(owner), []).extend(own)
+        nodes.setdefault(topology.host(owner), []).extend(own)
         ids = " ".join(str(device.id) for device in own)
-        say(f"{owner:5}  {rank.host(owner):16}  {len(own)} x {own[0].device_kind}: {ids}")
+        say(f"{owner:5}  {topology.host(owner):16}  {len(own)} x {own[0].device_kind}: {ids}")
     collectives(mesh)
     train(mesh)
     rows, groups = [], list(nodes.values())
@@ -141,15 +142,5 @@ def main() -> None:
         rows += measure("inside a node", groups, mesh)
     if len(groups) > 1:
         rows += measure("across nodes", [[device for group in groups for device in group]], mesh)
-    say(network.report(rank, devices[0].platform, len(groups), rows))
+    say(network.report(store, devices[0].platform, len(groups), rows))
     say(f"check passed: {ranks} rank(s), {wanted} {devices[0].platform.upper()} device(s)")
-
-
-if __name__ == "__main__":
-    network.listen(member.rank)
-    try:
-        main()
-    except Exception:
-        # NCCL's own account of a failure belongs in the log that diagnose reads.
-        sys.stderr.write(network.heard(member.rank))
-        raise

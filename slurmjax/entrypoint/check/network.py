@@ -2,26 +2,19 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
 from typing import Any
 
-from .rank import ATTEMPT, Rank, publish, read
+from ..program import link
+from ..records import Fault
+from ..store import Store
 
 
-def log_path(rank: Rank) -> str:
-    return f"{ATTEMPT}/nccl-{rank.id:05}.log"
-
-
-def listen(rank: Rank) -> None:
+def listen(store: Store) -> None:
     """Only NCCL's INFO lines name the transport, and they are too many for the job's log."""
-    path = log_path(rank).replace("%", "%%")
+    path = store.nccl_log.replace("%", "%%")
     os.environ.update(NCCL_DEBUG="INFO", NCCL_DEBUG_SUBSYS="INIT,ENV", NCCL_DEBUG_FILE=path)
-
-
-def heard(rank: Rank) -> str:
-    return read(log_path(rank)).decode(errors="replace")
 
 
 def transport(log: str) -> str | None:
@@ -38,19 +31,16 @@ def row(scope: str, devices: int, size: int, seconds: float) -> dict[str, Any]:
     return {"scope": scope, "devices": devices, "bytes": size, "seconds": seconds, "busbw_gb_s": speed}
 
 
-def report(rank: Rank, platform: str, nodes: int, rows: list[dict[str, Any]]) -> str:
-    name = transport(heard(rank))
+def report(store: Store, platform: str, nodes: int, rows: list[dict[str, Any]]) -> str:
+    name = transport(store.read_nccl_log())
     tcp = nodes > 1 and name == "Socket"
     if tcp:
-        rank.warn(
-            "ib-libs-missing-socket-fallback",
-            f"the {nodes} nodes talk over TCP sockets, so they may be slower than one node",
-            "if there is a faster fabric, use its preset and an image with its libraries",
-        )
+        cause = f"the {nodes} nodes talk over TCP sockets, so they may be slower than one node"
+        fix = "if there is a faster fabric, use its preset and an image with its libraries"
+        link.warn(Fault("ib-libs-missing-socket-fallback", cause, fix))
     facts = {"version": 1, "platform": platform, "nodes": nodes, "transport": name, "tcp": tcp}
-    if rank.id == 0:
-        path = os.environ["SLURMJAX_RUN_DIR"] + "/network.json"
-        publish(path, json.dumps({**facts, "all_reduce": rows}, indent=1).encode() + b"\n")
+    if store.spec.rank == 0:
+        store.write_network({**facts, "all_reduce": rows})
     if not rows:
         return "network: one device, so nothing to measure"
     lines = [f"{'all-reduce':13} devices      KiB        ms  bus GB/s"]

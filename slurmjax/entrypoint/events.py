@@ -1,0 +1,84 @@
+"""Waits for whatever comes next, and acts on it: signals, the program's requests, and the barrier."""
+
+from __future__ import annotations
+
+import signal
+
+from .barrier import Barrier, Passage
+from .clock import AwakeClock
+from .inbox import Inbox
+from .membership import Membership
+from .records import Gate
+from .store import Store
+
+ENDING_SIGNALS = signal.SIGTERM, signal.SIGINT, signal.SIGHUP
+# Seconds for a program to end after SIGTERM, if the run folder can't say whether the job has failed.
+BLIND_PATIENCE = 5
+
+
+class Events:
+    def __init__(self, store: Store, barrier: Barrier, clock: AwakeClock) -> None:
+        self.store, self.spec, self.barrier, self.clock = store, store.spec, barrier, clock
+        self.inbox = Inbox(self.spec, [*ENDING_SIGNALS, signal.SIGUSR1, signal.SIGUSR2, signal.SIGCHLD])
+        self.running: Membership | None = None
+        self.asked_to_end = False
+        self.asked_at = self.next_look = 0.0
+        self.doomed = False
+
+    def wait(self, seconds: float = float("inf")) -> None:
+        """Returns after the first event, and at the latest after one tick of the clock."""
+        mail = self.inbox.wait(min(seconds, self.clock.tick))
+        for call in mail.calls:
+            if isinstance(call.request, Gate):
+                self.barrier.hear(call.request)
+            elif self.running:
+                self.running.serve(call)
+            else:
+                call.caller.hang_up()
+        for number in mail.signals:
+            self.on_signal(number)
+        if self.asked_to_end and not self.doomed and self.clock() >= self.next_look:
+            self.look_for_doom()
+
+    def wait_at_barrier(self) -> Passage:
+        self.wait(self.barrier.due - self.clock())
+        passage = self.barrier.poll()
+        if self.barrier.saw_gate_open:
+            self.inbox.tell_neighbours(self.barrier.gate)
+        if passage == Passage.DOOMED:
+            self.give_in()
+        return passage
+
+    def on_signal(self, number: int) -> None:
+        # The batch shell sends SIGUSR2 to ranks that srun has not ended after a failure.
+        if number == signal.SIGCHLD or (number == signal.SIGUSR2 and self.look_for_doom()):
+            return
+        is_warning = number == signal.SIGUSR1 and self.spec.requeue_signal is not None
+        if is_warning:
+            number = signal.Signals[f"SIG{self.spec.requeue_signal}"]
+        if self.running:
+            self.running.relay(number, is_warning)
+        if number in ENDING_SIGNALS and not self.asked_to_end:
+            self.asked_to_end, self.asked_at = True, self.clock()
+            if not self.look_for_doom() and not is_warning:
+                self.store.publish(self.store.record._replace(terminated=True))
+
+    def look_for_doom(self) -> bool:
+        """SIGTERM comes from srun when a rank has failed, and from Slurm when it is time to save."""
+        self.next_look = self.clock() + 1
+        is_blind = self.store.record.terminated and self.store.error and not self.store.alone
+        if is_blind and self.clock() > self.asked_at + BLIND_PATIENCE:
+            self.give_in()
+        if self.store.signs().doomed or self.store.signs(fresh=True).doomed:
+            self.give_in()
+        return self.doomed
+
+    def give_in(self) -> None:
+        if self.running and not self.doomed:
+            self.running.give_in()
+        self.doomed = True
+
+    def take_stack(self) -> bytes:
+        if self.running:
+            self.running.process.send(signal.SIGURG, self.running.pid)
+        return self.inbox.collect_stacks()

@@ -1,0 +1,106 @@
+"""The preflight of a rank's GPUs: are they there, its own, and free?"""
+
+from __future__ import annotations
+
+import json
+import re
+import subprocess
+import sys
+import zlib
+from typing import Callable
+
+from .driver import Gpu, Survey
+from .records import Fatal, Fault
+from .spec import Spec
+from .store import Store
+
+# CUDA's error codes.
+OUT_OF_MEMORY, UNAVAILABLE, NO_DEVICE = 2, 46, 100
+TOO_OLD, BROKEN = (35, 803, 804), (214, 802, 999)
+MIB = 1 << 20
+LEAST_FREE = 256 * MIB  # too little for cuBLAS, cuDNN and NCCL to start
+MOST_COMPARED = 12  # their names must fit in a file's
+EXCLUDE = "exclude this node and report it"
+
+
+def ordinals(spec: Spec, env: dict[str, str]) -> list[int]:
+    listed = env.get("JAX_LOCAL_DEVICE_IDS", "") if spec.joins else ""
+    return [int(number) for number in re.findall(r"\d+", listed)] or list(spec.own_gpus)
+
+
+def probe(store: Store, env: dict[str, str]) -> Survey:
+    own = json.dumps(ordinals(store.spec, env))
+    command = [sys.executable, "-B", store.entrypoint, "driver", store.spec.platform, own]
+    try:
+        gpus, *rest = json.loads(subprocess.check_output(command, env=env, timeout=120).splitlines()[-1])
+    except subprocess.SubprocessError:
+        raise Fatal("gpu-ecc-xid", "the GPU driver hangs or crashes", EXCLUDE) from None
+    return Survey([Gpu(*gpu) for gpu in gpus], *rest)
+
+
+def check(spec: Spec, survey: Survey, env: dict[str, str], warn: Callable[[Fault], None]) -> tuple[str, ...]:
+    """Returns a short name for each GPU that this rank will take."""
+    if survey.code in TOO_OLD:
+        raise Fatal(
+            "driver-too-old", survey.error, "use an image whose CUDA libraries suit this node's driver"
+        )
+    if survey.code in BROKEN:
+        raise Fatal("gpu-ecc-xid", survey.error, EXCLUDE)
+    if survey.code == UNAVAILABLE:
+        raise Fatal("gpu-busy", f"every GPU is busy or unavailable: {survey.error}", EXCLUDE)
+    own = ordinals(spec, env)
+    check_count(spec, survey, max(own), env)
+    for number in own:
+        check_free(number, survey.gpus[number], warn)
+    have, need = len(survey.gpus), spec.topology.gpus_per_rank * spec.topology.ranks_per_host
+    if have > need:
+        warn(Fault("idle-gpus", f"the layout uses {need} of the {have} GPUs here", "raise gpus_per_node"))
+    if 0 < survey.nccl < 21212:
+        warn(Fault("old-nccl-deadlock", f"NCCL {survey.nccl} can deadlock at random", "use 2.12.12 or later"))
+    return tuple(f"{zlib.crc32(survey.gpus[number].uuid.encode()):x}" for number in own[:MOST_COMPARED])
+
+
+def granted(env: dict[str, str]) -> int:
+    """How many GPUs Slurm means this task to see, or 0 if it does not say."""
+    count = int(env.get("SLURM_GPUS_ON_NODE") or 0)
+    # A task may be bound to some of them, and a job may hide some.
+    return min(count, len(re.findall(r"(?:^|,)\w", env.get("CUDA_VISIBLE_DEVICES", ""))))
+
+
+def check_count(spec: Spec, survey: Survey, highest: int, env: dict[str, str]) -> None:
+    have, need = len(survey.gpus), spec.topology.gpus_per_rank * spec.topology.ranks_per_host
+    if highest < have:
+        return
+    driver_answers = survey.code == NO_DEVICE or not survey.error
+    if spec.platform == "cuda" and driver_answers and have < granted(env):
+        places = ", ".join(gpu.place for gpu in survey.gpus)
+        listed = f"only {have}, at {places}" if have else "none"
+        cause = (
+            f"there is no GPU {have}: Slurm gave the job {granted(env)} here, but the driver lists {listed}"
+        )
+        raise Fatal("gpu-missing", cause, EXCLUDE)
+    if not have:
+        cause = f"no GPU is visible ({survey.error or 'the driver lists none'})"
+        fix = "ask for GPUs and keep container.gpu_flag on; to try the job on CPUs, set SLURMJAX_EMULATE=1"
+        raise Fatal("silent-cpu-fallback", cause, fix)
+    cause = f"rank {spec.rank} needs GPU {highest}, but sees only {have} GPU(s) where the layout has {need}"
+    if have == spec.topology.gpus_per_rank < need and "SLURM_STEP_ID" in env:
+        raise Fatal("gpus-per-task-hides-ordinal", cause, "ask Slurm for GPUs per node, without binding them")
+    raise Fatal("more-tasks-than-gpus", cause, "make the layout fit the GPUs that the job has")
+
+
+def check_free(number: int, gpu: Gpu, warn: Callable[[Fault], None]) -> None:
+    name = f"GPU {number}, at {gpu.place},"
+    fix = "end the process that holds it, which nvidia-smi lists; if it is not yours, exclude this node"
+    if gpu.code == UNAVAILABLE:
+        raise Fatal("gpu-busy", f"{name} is busy or unavailable (CUDA error {gpu.code})", fix)
+    if gpu.code == OUT_OF_MEMORY:
+        raise Fatal("gpu-busy", f"{name} has no memory free", fix)
+    if gpu.code in BROKEN:
+        raise Fatal("gpu-ecc-xid", f"{name} answers with CUDA error {gpu.code}", EXCLUDE)
+    cause = f"{name} has {gpu.free // MIB} of its {gpu.total // MIB} MiB free"
+    if gpu.total and gpu.free < LEAST_FREE:
+        raise Fatal("gpu-busy", cause, fix)
+    # A GPU may be shared on purpose, and one that shares the host's memory counts its file cache as used.
+    if gpu.free < gpu.total / 2:
+        warn(Fault("gpu-busy", cause, fix))

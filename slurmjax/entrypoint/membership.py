@@ -1,0 +1,196 @@
+"""The supervisor's side of joining: which process stands for the rank, and what becomes of it."""
+
+from __future__ import annotations
+
+import signal
+from enum import Enum, auto
+from typing import Callable
+
+from . import blame
+from .barrier import Barrier, Passage
+from .clock import timestamp
+from .inbox import Call, Caller
+from .messages import Connected, Failing, Hello, IsTaken, Join, Leave, Report, Role
+from .process import Ending, Process, is_stopped
+from .records import Failure, Fatal, Fault, Kind, Stage, Tier
+from .reporter import Reporter
+from .spec import Spec
+
+STOPPED_AFTER = 1.0  # seconds; a debugger or a profiler stops a process for less
+
+
+class Phase(Enum):
+    OUTSIDE = auto()
+    JOINING = auto()  # at the barrier
+    CONNECTING = auto()  # in JAX's initialize()
+    JOINED = auto()
+    LEAVING = auto()  # at the barrier
+
+
+def role_of(spec: Spec) -> Role:
+    return Role(
+        rank=spec.rank,
+        ranks=spec.topology.ranks,
+        joins=spec.joins,
+        has_company=len(spec.group) > 1,
+        accelerator=spec.accelerator,
+        platform=spec.platform,
+        gpus=spec.topology.gpus_per_rank,
+        timeout=spec.coordinator.timeout,
+    )
+
+
+class Membership:
+    """Serves the Pythons that one command starts."""
+
+    def __init__(
+        self, process: Process, barrier: Barrier, reporter: Reporter, clock: Callable[[], float]
+    ) -> None:
+        self.process, self.barrier, self.reporter, self.clock = process, barrier, reporter, clock
+        self.spec, self.store, self.output = reporter.spec, reporter.store, reporter.output
+        self.peers = self.spec.topology.ranks if self.spec.joins else 1
+        self.member: Caller | None = None
+        self.phase = Phase.OUTSIDE
+        self.waiter: Caller | None = None  # to be answered when the barrier opens
+        self.connect_time = self.connect_by = 0.0
+        self.warned = False  # of the time limit
+        self.terminated = False
+        self.gave_in = False
+        self.vanished_at: int | None = None
+        self.failed_at: float | None = None
+        self.last_words: str | None = None
+        self.stopped, self.stopped_changed = False, 0.0
+
+    @property
+    def pid(self) -> int | None:
+        return self.member.pid if self.member else None
+
+    def relay(self, number: int, is_warning: bool) -> None:
+        self.warned = self.warned or is_warning
+        self.terminated = self.terminated or (number == signal.SIGTERM and not is_warning)
+        self.process.send(number, self.pid)
+
+    def give_in(self) -> None:
+        """Ends the command because the job has failed. One that had ended by itself still counts."""
+        self.gave_in = self.process.child.poll() in (None, -signal.SIGTERM)
+        self.stop()
+
+    def stop(self) -> None:
+        self.process.kill(self.pid)
+
+    def serve(self, call: Call) -> None:
+        caller, request = call
+        is_member = caller.pid == self.pid
+        if request is None:
+            if caller is self.member:
+                self.lose_member()
+        elif isinstance(request, Hello):
+            caller.answer(role_of(self.spec))
+        elif isinstance(request, IsTaken):
+            caller.answer(self.member is not None and not is_member)
+        elif isinstance(request, Join) and (is_member or not self.member):
+            self.join(caller, request.timeout)
+        elif isinstance(request, Connected) and is_member:
+            self.phase = Phase.JOINED if request.succeeded else Phase.OUTSIDE
+            caller.answer(True)
+        elif isinstance(request, Leave) and is_member:
+            self.phase, self.waiter = Phase.LEAVING, caller
+            self.barrier.arrive(Stage.LEAVE)
+        elif isinstance(request, Failing):
+            self.hear_failure(caller, request.status)
+            caller.answer(not self.warned)
+        elif isinstance(request, Report):
+            self.hear_report(request)
+            caller.answer(True)
+        else:
+            caller.answer(False)
+
+    def join(self, caller: Caller, timeout: float) -> None:
+        self.member, self.waiter, self.phase = caller, caller, Phase.JOINING
+        self.connect_time = timeout
+        # An earlier program left without a word, and the job has gone on.
+        self.vanished_at = None
+        self.reporter.retract(Kind.VANISHED)
+        self.barrier.arrive(Stage.JOIN, timeout)
+
+    def pass_barrier(self, passage: Passage) -> None:
+        """Where the barrier is broken, JAX's own takes its place."""
+        if self.waiter and passage in (Passage.OPEN, Passage.BROKEN):
+            self.waiter.answer(True)
+            self.waiter = None
+            self.phase = Phase.CONNECTING if self.phase == Phase.JOINING else Phase.OUTSIDE
+            self.connect_by = self.clock() + self.connect_time
+
+    def hear_failure(self, caller: Caller, status: int) -> None:
+        # Now, before exit hooks and wrappers write more.
+        last_words = self.output.last()
+        if caller.pid == self.process.pid:
+            self.last_words = last_words
+        # After the warning a program may exit with any status, while others are still saving their work.
+        if caller.pid == self.pid and self.phase == Phase.JOINED and self.peers > 1 and not self.warned:
+            self.reporter.fail(self.failure(Kind.EXITED, status, timestamp(), last_words), last_words)
+            self.failed_at = self.clock()
+
+    def hear_report(self, report: Report) -> None:
+        fault = Fault(report.id, report.cause, report.fix)
+        if report.level == "error":
+            self.reporter.fail_on(Fatal(*fault))
+            self.failed_at = self.clock()
+        else:
+            self.reporter.warn(fault, report.level)
+
+    def lose_member(self) -> None:
+        vanished = self.phase != Phase.OUTSIDE and self.failed_at is None and not self.process.killed
+        self.member, self.waiter, self.phase = None, None, Phase.OUTSIDE
+        if vanished and self.peers > 1 and not self.terminated:
+            # Its peers will fail long before a wrapper that cleans up has passed the status on.
+            self.vanished_at = timestamp()
+            last_words = self.output.last()
+            self.reporter.fail(self.failure(Kind.VANISHED, None, self.vanished_at, last_words), last_words)
+
+    def tick(self) -> None:
+        if self.phase == Phase.CONNECTING and self.clock() > self.connect_by:
+            raise Fatal(
+                "init-timeout-slow-start",
+                f"no answer from the coordinator on {self.spec.coordinator.host}, or from a rank elsewhere",
+                "start every node, and open the coordinator's port between them",
+            )
+        if self.failed_at is not None and self.clock() > self.failed_at + blame.WRAPPER_PATIENCE:
+            self.stop()
+        if self.pid and self.peers > 1:
+            self.look_for_sigstop(self.pid)
+
+    def look_for_sigstop(self, pid: int) -> None:
+        """It is too late to look once the job has failed: Slurm sends SIGCONT before SIGTERM."""
+        stopped = is_stopped(pid)
+        if stopped != self.stopped:
+            self.stopped, self.stopped_changed = stopped, self.clock()
+        elif self.clock() - self.stopped_changed < STOPPED_AFTER:
+            return
+        elif stopped and not self.store.record.failure:
+            self.reporter.fail(Failure(self.spec.rank, self.spec.rank, Kind.STOPPED, None, timestamp()))
+        elif not stopped and not self.terminated:
+            self.reporter.retract(Kind.STOPPED)
+
+    def conclude(self, ending: Ending) -> int:
+        """Records how the command ended, if it failed, and returns the rank's status."""
+        own = self.store.record.failure
+        if self.failed_at is not None and own and own.status:
+            return own.status  # a wrapper may hide it
+        if self.gave_in:
+            return ending.status
+        if not ending.status:
+            # The process that gave up on a peer was behind a wrapper, which hid that.
+            return 1 if own and own.tier > Tier.SUSPECT else 0
+        # A shell passes a signal on as 128 + N, and the process did not exit in Python's way.
+        killed = ending.by_signal or (self.vanished_at is not None and 128 < ending.status <= 128 + 64)
+        last_words = self.last_words or self.output.last()
+        kind, time = Kind.KILLED if killed else Kind.EXITED, self.vanished_at or ending.time
+        self.reporter.fail(self.failure(kind, ending.status, time, last_words), last_words, ending.status)
+        return ending.status
+
+    def failure(self, kind: Kind, status: int | None, time: int, last_words: str) -> Failure:
+        failure = Failure(self.spec.rank, self.spec.rank, kind, status, time)
+        if self.terminated:
+            return failure._replace(kind=Kind.TERMINATED)
+        return blame.classify(failure, last_words, self.peers)

@@ -1,0 +1,86 @@
+"""What processes on one node tell a supervisor, over a Unix socket that has no file and no port.
+
+Each request has a connection of its own, and gets one answer.
+"""
+
+from __future__ import annotations
+
+import json
+import socket
+from typing import Any, NamedTuple, Union
+
+from .records import Gate
+
+LARGEST = 1 << 16
+
+
+class Hello(NamedTuple):
+    """A process has imported JAX. The answer is its `Role`."""
+
+
+class IsTaken(NamedTuple):
+    """Has another process joined as this rank?"""
+
+
+class Join(NamedTuple):
+    """Answered when every rank has asked, or at once with False if the rank's place is taken.
+
+    The process keeps this connection open, so that the supervisor learns of its death.
+    """
+
+    timeout: float
+
+
+class Connected(NamedTuple):
+    """JAX's own initialize() has returned, or has raised."""
+
+    succeeded: bool
+
+
+class Leave(NamedTuple):
+    """Answered when every rank has asked or has ended."""
+
+
+class Failing(NamedTuple):
+    """The program is about to exit with an error. The answer is whether it should hurry."""
+
+    status: int
+
+
+class Report(NamedTuple):
+    """A fault. At the level `error` it ends the job."""
+
+    level: str
+    id: str
+    cause: str
+    fix: str
+
+
+class Role(NamedTuple):
+    rank: int
+    ranks: int
+    joins: bool
+    has_company: bool  # other ranks share its run folder
+    accelerator: str
+    platform: str
+    gpus: int
+    timeout: int
+
+
+# A Gate is what a supervisor tells its neighbours.
+Request = Union[Hello, IsTaken, Join, Connected, Leave, Failing, Report, Gate]
+KINDS = {kind.__name__: kind for kind in (Hello, IsTaken, Join, Connected, Leave, Failing, Report, Gate)}
+
+
+def new_socket() -> socket.socket:
+    return socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+
+
+def encode(request: Request) -> bytes:
+    return json.dumps([type(request).__name__, *request]).encode()
+
+
+def decode(data: bytes) -> Request:
+    kind, *fields = json.loads(data)
+    request: Any = KINDS[kind](*fields)
+    return request  # type: ignore[no-any-return]

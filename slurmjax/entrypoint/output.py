@@ -1,0 +1,109 @@
+"""Passes the program's output on to srun, copies it into the rank's log, and remembers its end."""
+
+from __future__ import annotations
+
+import os
+import select
+import threading
+from contextlib import suppress
+from typing import Callable
+
+STDOUT, STDERR = 1, 2
+REMEMBERED = 1 << 14  # bytes: enough for JAX's last words and the C++ stack below them
+
+
+class Output:
+    def __init__(self) -> None:
+        self.log: int | None = None
+        self.log_error: OSError | None = None
+        self.amount = 0
+        self.end = b""
+        self.sources: dict[int, int] = {}  # the program's open pipes, by where each leads
+        self.lock = threading.Lock()
+
+    def say(self, text: str, aloud: bool = True) -> None:
+        data = "".join(f"slurmjax: {line}\n" for line in text.split("\n")).encode(errors="replace")
+        if aloud:
+            with suppress(OSError):
+                write(STDERR, data)
+        self.keep(data)
+
+    def relay(self, stdout: int, stderr: int, on_closed: Callable[[], None]) -> None:
+        """Reads the pipes in a thread, so that nothing that the supervisor waits for holds the program up."""
+        sources = self.sources = {STDOUT: stdout, STDERR: stderr}
+        for source in sources.values():
+            os.set_blocking(source, False)
+
+        def run() -> None:
+            while True:
+                waiting = list(sources.values())
+                if not waiting:
+                    break
+                select.select(waiting, [], [], 1)
+                with self.lock:
+                    self.pump(sources)
+            on_closed()
+
+        threading.Thread(target=run, daemon=True).start()
+
+    def pump(self, sources: dict[int, int]) -> None:
+        # Read in this order and written in the other, an error never lands above the lines before it.
+        errors, lines = take(sources, STDERR), take(sources, STDOUT)
+        for target, data in (STDOUT, lines), (STDERR, errors):
+            self.amount += len(data)
+            self.end = (self.end + data)[-REMEMBERED:]
+            with suppress(OSError):
+                write(target, data)
+            self.keep(data)
+
+    def last(self) -> str:
+        """The end of all that the program has written so far."""
+        # The relay may be stuck, behind an srun that is cut off.
+        if self.lock.acquire(timeout=1):
+            try:
+                self.pump(self.sources)
+            finally:
+                self.lock.release()
+        return self.end.decode(errors="replace")
+
+    def stop(self) -> None:
+        """Takes what is left in the pipes, which a stray process may hold open for ever."""
+        with self.lock:
+            self.pump(self.sources)
+            self.sources.clear()
+
+    def close(self) -> None:
+        """NFS sends what was written only now, and reports a full disk only now."""
+        log, self.log = self.log, None
+        try:
+            if log is not None:
+                os.close(log)
+        except OSError as error:
+            self.log_error = error
+
+    def keep(self, data: bytes) -> None:
+        try:
+            if self.log is not None:
+                write(self.log, data)
+        except OSError as error:
+            self.log_error = error
+
+
+def take(sources: dict[int, int], target: int) -> bytes:
+    if target not in sources:
+        return b""
+    try:
+        data = os.read(sources[target], 1 << 20)
+    except BlockingIOError:
+        return b""
+    if not data:
+        del sources[target]
+    return data
+
+
+def write(descriptor: int, data: bytes) -> None:
+    while data:
+        try:
+            data = data[os.write(descriptor, data) :]
+        except BlockingIOError:
+            select.select([], [descriptor], [])

@@ -1,0 +1,83 @@
+"""The job's command, as a child process: how it starts, how it is signalled, and how it ended."""
+
+from __future__ import annotations
+
+import os
+import signal
+import subprocess
+from contextlib import suppress
+from typing import Callable, NamedTuple
+
+from .clock import timestamp
+from .output import Output
+from .records import Fatal
+
+# Seconds after the command's end in which a `tee` that it started may still write.
+STRAGGLER_TIME = 0.5
+
+
+class Ending(NamedTuple):
+    status: int  # as a shell gives it: 128 + N for signal N
+    by_signal: bool
+    time: int
+
+
+class Process:
+    def __init__(
+        self,
+        command: list[str],
+        env: dict[str, str],
+        output: Output,
+        clock: Callable[[], float],
+        wake: Callable[[], None],
+    ) -> None:
+        pipe = subprocess.PIPE
+        try:
+            self.child = subprocess.Popen(command, env=env, stdout=pipe, stderr=pipe, start_new_session=True)
+        except OSError as error:
+            cause = f"can't run {command[0]}: {error.strerror}"
+            fix = "mend command, or PATH in env; a script needs `python` before it"
+            raise Fatal("command-not-found", cause, fix, status=127) from None
+        assert self.child.stdout and self.child.stderr
+        output.relay(self.child.stdout.fileno(), self.child.stderr.fileno(), wake)
+        self.output, self.clock = output, clock
+        self.pid = self.child.pid
+        self.ending: Ending | None = None
+        self.ended_at = 0.0
+        self.killed = False
+
+    def send(self, number: int, member: int | None) -> None:
+        """Signals the process that joined, and not a wrapper shell that the signal would kill."""
+        with suppress(OSError):
+            if member and os.getsid(member) == self.pid:
+                os.kill(member, number)
+                return
+        with suppress(OSError):
+            os.killpg(self.pid, number)
+
+    def kill(self, member: int | None) -> None:
+        """With SIGKILL, because JAX swallows SIGTERM."""
+        self.killed = True
+        self.send(signal.SIGKILL, member)
+        with suppress(OSError):
+            os.killpg(self.pid, signal.SIGKILL)
+
+    def poll(self, was_asked_to_end: bool) -> Ending | None:
+        """How it ended, once it has and its output has too."""
+        if not self.ending:
+            code = self.child.poll()
+            if code is None:
+                return None
+            self.ending = Ending(128 - code if code < 0 else code, code < 0, timestamp())
+            self.ended_at = self.clock()
+        if not self.output.sources:
+            return self.ending
+        if was_asked_to_end and self.ending.by_signal and not self.killed:
+            return None  # the signal has killed a wrapper, and the program behind it may be saving its work
+        return self.ending if self.clock() - self.ended_at > STRAGGLER_TIME else None
+
+
+def is_stopped(pid: int) -> bool:
+    with suppress(OSError), open(f"/proc/{pid}/stat", "rb") as file:
+        return file.read().rpartition(b")")[2].split()[:1] == [b"T"]
+    return False

@@ -1,0 +1,58 @@
+"""The program's side of its talk with the supervisor. It never touches the run folder."""
+
+from __future__ import annotations
+
+import json
+import os
+import socket
+import sys
+from contextlib import suppress
+from typing import Any, NoReturn
+
+from .. import messages
+from ..messages import Join, Report, Request
+from ..records import Fault
+from .leaving import exit_now
+
+# Read now: a program may clear its environment.
+SUPERVISOR = f"\0{os.environ.get('_SLURMJAX_SUPERVISOR')}"
+lifelines: list[socket.socket] = []
+
+
+def ask(request: Request) -> Any:
+    """Waits for the answer. None if the supervisor is out of reach."""
+    connection = messages.new_socket()
+    answer = None
+    try:
+        connection.settimeout(None)  # the program may have set a default
+        connection.connect(SUPERVISOR)
+        connection.send(messages.encode(request))
+        answer = json.loads(connection.recv(messages.LARGEST) or "null")
+    except (ConnectionError, FileNotFoundError):
+        pass
+    finally:
+        if isinstance(request, Join) and answer:
+            lifelines.append(connection)
+        else:
+            connection.close()
+    return answer
+
+
+def drop_lifelines() -> None:
+    """A forked worker that kept one open would hide its parent's death."""
+    while lifelines:
+        with suppress(OSError):
+            lifelines.pop().close()
+
+
+def warn(fault: Fault, level: str = "warning") -> None:
+    if not ask(Report(level, *fault)):
+        print(f"slurmjax: {fault.sentence(level, socket.gethostname())}", file=sys.stderr)
+
+
+def abort(fault: Fault) -> NoReturn:
+    warn(fault, "error")
+    exit_now(1)
+
+
+os.register_at_fork(after_in_child=drop_lifelines)

@@ -1,0 +1,211 @@
+"""Makes JAX join the other ranks, with the job's layout, and leave them in order."""
+
+from __future__ import annotations
+
+import inspect
+import os
+import socket
+import sys
+import time
+from contextlib import suppress
+from typing import Any
+
+from ..messages import Connected, Failing, Hello, IsTaken, Join, Leave, Role
+from ..records import Fault
+from . import below, leaving, link, patches
+
+OLDEST_JAX = 0, 4, 20
+COLLECTIVES = "jax_cpu_collectives_implementation"
+# Seconds before JAX's own timeout at which ours ends, as JAX's names no rank and aborts.
+HEAD_START = 5
+
+current: Member | None = None
+
+
+def adopt(jax: Any) -> None:
+    """Called right after `import jax`. Where the supervisor is out of reach, JAX is left as it is."""
+    global current
+    role = link.ask(Hello())
+    if not role:
+        return
+    if jax.__version_info__ < OLDEST_JAX:
+        link.abort(Fault("unsupported-version", f"JAX {jax.__version__} is older than 0.4.20", "upgrade it"))
+    current = Member(jax, Role(*role))
+
+
+class Member:
+    def __init__(self, jax: Any, role: Role) -> None:
+        self.jax, self.role, self.pid = jax, role, os.getpid()
+        self.connect, self.disconnect = jax.distributed.initialize, jax.distributed.shutdown
+        self.address = os.environ.get("JAX_COORDINATOR_ADDRESS") or os.environ["SLURMJAX_COORDINATOR"]
+        self.devices = os.environ.get("JAX_LOCAL_DEVICE_IDS") or os.environ["SLURMJAX_LOCAL_DEVICE_IDS"]
+        self.has_joined = False  # ever
+        self.is_connected = False
+        self.has_waited = False
+        self.must_check_devices = False
+
+        patches.replace_distributed(jax, self.initialize, self.shutdown)
+        patches.exit_hooks.before_each = self.wait_for_others
+        patches.before_exit(self.leave)
+        jax.monitoring.register_event_duration_secs_listener(self.on_event)
+        # Now, as a GPU plugin may read it before ours has joined.
+        for name in {"jax_cuda_visible_devices", "jax_rocm_visible_devices"} & set(jax.config.values):
+            jax.config.update(name, self.devices)
+
+    def place_is_taken(self) -> bool:
+        """One process at a time stands for the rank."""
+        return below("JOINED") or bool(link.ask(IsTaken()))
+
+    def first_use(self) -> None:
+        """JAX is about to make its first backend, so this is the last moment to join."""
+        config, role = self.jax.config, self.role
+        if role.platform == "cpu" and "jax_num_cpu_devices" not in config.values:
+            flag = f"--xla_force_host_platform_device_count={role.gpus}"
+            os.environ["XLA_FLAGS"] = f"{flag} {os.environ.get('XLA_FLAGS', '')}"
+        # A data loader's worker, or a helper that keeps off the GPUs, is no rank.
+        if below("IMPORTED") and os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
+            config.update("jax_platforms", "cpu")
+        if role.platform != "cpu" and config.values.get("jax_platforms") == "cpu":
+            return
+        if self.has_joined:
+            self.must_check_devices = True
+        elif self.place_is_taken():
+            return
+        elif not below("IMPORTED"):
+            self.must_check_devices = True
+            self.join_unasked()
+        elif role.has_company:
+            fix = "if it is the program, call jax.distributed.initialize() in it"
+            link.warn(Fault("never-joined", "a child process uses JAX without the other ranks", fix))
+
+    def join_unasked(self) -> None:
+        try:
+            self.initialize()
+        except Exception as error:  # JAX would swallow it, and run alone
+            if "once" not in str(error):
+                fix = "call jax.distributed.initialize() first"
+                link.abort(Fault("launch-failed", f"can't join: {error}", fix))
+
+    def initialize(self, *args: Any, **named: Any) -> None:
+        given = dict(inspect.signature(self.connect).bind(*args, **named).arguments)
+        if not self.role.joins or self.place_is_taken():
+            return
+        layout = self.layout()
+        note_overrides(given, layout)
+        if self.is_connected:
+            return
+        timeout = given.setdefault("initialization_timeout", self.role.timeout + HEAD_START)
+        if link.ask(Join(timeout - min(HEAD_START, timeout / 2))) is False:
+            return
+        self.pid = os.getpid()
+        self.choose_cpu_collectives()
+        if self.role.rank != 0:
+            await_coordinator(self.address)
+        try:
+            with patches.exit_hooks:
+                self.connect(**{**given, **layout})
+            self.is_connected = True
+        finally:
+            link.ask(Connected(self.is_connected))
+        self.has_joined, self.has_waited = True, False
+        os.environ["_SLURMJAX_JOINED"] = str(self.pid)
+        patches.share_sigterm()
+
+    def layout(self) -> dict[str, object]:
+        layout: dict[str, object] = {
+            "coordinator_address": self.address,
+            "num_processes": self.role.ranks,
+            "process_id": self.role.rank,
+        }
+        if self.role.accelerator != "tpu":
+            layout["local_device_ids"] = [int(number) for number in self.devices.split(",")]
+        return layout
+
+    def choose_cpu_collectives(self) -> None:
+        config = self.jax.config
+        chosen = config.values.get(COLLECTIVES)
+        if self.role.platform == "cpu" and chosen == "none":
+            config.update(COLLECTIVES, "gloo")
+        # Once joined, JAX builds Gloo for its CPU backend, and fails if the node can't resolve its own name.
+        if self.role.platform != "cpu" and chosen == "gloo" and not resolves(socket.gethostname()):
+            with suppress(ValueError):
+                config.update(COLLECTIVES, None)
+
+    def on_event(self, event: str, *_: object, **__: object) -> None:
+        if "/compile/" in event:
+            self.check_devices()
+
+    def check_devices(self) -> None:
+        """Runs at the first compilation, and at exit: by then the backends exist."""
+        platform = self.role.platform
+        if not self.must_check_devices or platform == "cpu":
+            return
+        self.must_check_devices = False
+        try:
+            found = len(self.jax.local_devices(backend=platform))
+        except RuntimeError:
+            fix = "install JAX's plugin for it (see slurmjax image check)"
+            link.abort(Fault("silent-cpu-fallback", f"JAX has no {platform} device", fix))
+        if platform != "tpu" and found != len(self.devices.split(",")):
+            cause = f"JAX took {found} GPU(s), not those numbered {self.devices}"
+            link.abort(Fault("one-gpu-per-process-default", cause, "don't choose devices in the program"))
+
+    def shutdown(self) -> None:
+        # In a `finally` after an error, the barrier would hold every node.
+        error = sys.exc_info()[1]
+        failing = error.code if isinstance(error, SystemExit) else error is not None
+        if self.is_connected and self.pid == os.getpid() and not failing:
+            self.wait_for_others()
+            self.disconnect()
+            self.is_connected = False
+
+    def wait_for_others(self) -> None:
+        """JAX aborts a rank that waits five minutes at its shutdown barrier, whatever its timeout."""
+        if self.is_connected and self.pid == os.getpid() and not self.has_waited:
+            self.has_waited = True
+            link.ask(Leave())
+
+    def leave(self, status: int) -> None:
+        if self.pid != os.getpid():
+            return
+        if not status:
+            self.check_devices()
+        elif link.ask(Failing(status)) is not False:
+            leaving.fail(status, alone=self.role.ranks == 1 or not self.role.joins)
+
+
+def note_overrides(given: dict[str, Any], layout: dict[str, object]) -> None:
+    differing = [
+        f"{name}={given[name]!r}"
+        for name, value in layout.items()
+        if given.get(name) is not None and words(given[name]) != words(value)
+    ]
+    if differing:
+        cause = f"the layout replaces {', '.join(differing)} in initialize()"
+        link.warn(Fault("layout-overridden", cause, "none needed; a bare initialize() does the same"), "note")
+
+
+def words(value: Any) -> list[str]:
+    return [str(value)] if isinstance(value, (str, int)) else [str(item) for item in value]
+
+
+def resolves(host: str) -> bool:
+    try:
+        socket.getaddrinfo(host, None)
+    except (OSError, UnicodeError):
+        return False
+    return True
+
+
+def await_coordinator(address: str) -> None:
+    """gRPC waits a second or more after a refusal, so ask only once it listens."""
+    host, _, port = address.rpartition(":")
+    for _ in range(300):
+        try:
+            socket.create_connection((host.strip("[]"), int(port)), 1).close()
+        except ConnectionRefusedError:
+            time.sleep(0.01)
+        except (OSError, ValueError):
+            return  # JAX will say why
+        else:
+            return

@@ -1,0 +1,157 @@
+"""Every patch of JAX or CPython. tests/test_contracts.py tries each on the oldest and newest releases."""
+
+import sys
+
+TYPE_CHECKING = False  # importing typing would slow every start of Python
+if TYPE_CHECKING:
+    from typing import Any, Callable
+
+
+class AfterImport:
+    """An import finder that finds nothing of its own, and calls back once `jax` has been imported."""
+
+    def __init__(self, callback: "Callable[[Any], None]") -> None:
+        self.callback = callback
+
+    def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "Any":
+        if name != "jax":
+            return None
+        others = (finder.find_spec(name, path, target) for finder in sys.meta_path if finder is not self)
+        spec: Any = next(filter(None, others), None)
+        if spec and spec.loader:
+            load = spec.loader.exec_module
+
+            def load_and_call_back(module: "Any") -> None:
+                with exit_hooks:
+                    load(module)
+                self.callback(module)
+
+            spec.loader.exec_module = load_and_call_back
+        return spec
+
+
+def after_import_of_jax(callback: "Callable[[Any], None]") -> None:
+    sys.meta_path.insert(0, AfterImport(callback))
+
+
+def replace_distributed(
+    jax: "Any", initialize: "Callable[..., None]", shutdown: "Callable[[], None]"
+) -> None:
+    import functools
+    import logging
+
+    original = jax.distributed.initialize
+    jax.distributed.initialize = functools.wraps(original)(lambda *args, **named: initialize(*args, **named))
+    jax.distributed.shutdown = shutdown
+    # JAX warns of any variable with _proxy in its name, and so of the one that avoids the proxy.
+    logging.getLogger(original.__module__).addFilter(lambda record: "proxy" not in str(record.msg))
+
+
+class JaxExitHooks:
+    """Within `with`, notes the exit hooks that JAX registers. One of them is its shutdown barrier."""
+
+    def __init__(self) -> None:
+        self.hooks: list[Callable[..., object]] = []
+        self.before_each: Callable[[], None] = lambda: None
+
+    def __enter__(self) -> None:
+        import atexit
+
+        self.register: Any = atexit.register
+        atexit.register = self.note
+
+    def __exit__(self, *_: object) -> None:
+        import atexit
+
+        atexit.register = self.register
+
+    def note(self, hook: "Any", /, *args: "Any", **named: "Any") -> "Any":
+        self.register(hook, *args, **named)
+        if str(getattr(hook, "__module__", "")).startswith("jax."):
+            self.hooks += [hook, self.register(lambda: self.before_each())]
+        return hook
+
+    def run_all_others(self) -> None:
+        import atexit
+
+        for hook in self.hooks:
+            atexit.unregister(hook)
+        atexit._run_exitfuncs()
+
+
+exit_hooks = JaxExitHooks()
+exit_codes: "list[object]" = []  # of the SystemExit that ends this process
+
+
+class Exit:
+    """sys.exit(), but with a real SystemExit: before 3.12 CPython makes none unless something catches it."""
+
+    __name__ = "exit"
+
+    def __call__(self, status: object = None, /) -> None:
+        raise SystemExit(*status) if isinstance(status, tuple) else SystemExit(status)
+
+
+def watch_system_exit() -> None:
+    """CPython tells no hook of an uncaught SystemExit. But it reads `code`, with no frame on the stack."""
+    import gc
+
+    attributes = gc.get_referents(SystemExit.__dict__)[0]
+    slot = attributes["code"]
+
+    def read(stop: SystemExit) -> object:
+        code = slot.__get__(stop)
+        if sys._getframe().f_back is None:
+            exit_codes.append(code)
+        return code
+
+    attributes["code"] = property(read, slot.__set__, slot.__delete__, slot.__doc__)
+    if sys.version_info < (3, 12):
+        sys.exit = Exit()  # type: ignore[assignment]
+
+
+def exit_status() -> int:
+    """The status with which this process is about to exit."""
+    if exit_codes:
+        code = exit_codes[-1]
+        return code & 255 if isinstance(code, int) else int(code is not None)
+    # pytest and pdb set these too, but for exceptions that did not leave the outermost frame.
+    frames = getattr(sys, "last_traceback", None)
+    if frames and frames.tb_frame.f_back is None and not sys.flags.inspect:
+        return 130 if isinstance(getattr(sys, "last_value", None), KeyboardInterrupt) else 1
+    return 0
+
+
+def before_exit(callback: "Callable[[int], None]") -> None:
+    """Calls back with the status when the program has ended, before Python waits for its threads."""
+    import threading
+
+    wait_for_threads = threading._shutdown  # type: ignore[attr-defined]
+
+    def call_back_first() -> None:
+        # multiprocessing calls this too, while it still has the status to itself.
+        if sys._getframe().f_back is None:
+            callback(exit_status())
+        wait_for_threads()
+
+    threading._shutdown = call_back_first  # type: ignore[attr-defined]
+
+
+def share_sigterm() -> None:
+    """JAX has taken SIGTERM for itself: keep the program's handler, and free its forked workers."""
+    import ctypes
+    import os
+    import signal
+    import threading
+
+    own = signal.getsignal(signal.SIGTERM)
+    if callable(own) and threading.current_thread() is threading.main_thread():
+        current = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_int)(("PyOS_getsig", ctypes.pythonapi))
+        theirs = current(signal.SIGTERM)
+        signal.signal(signal.SIGTERM, own)
+        if theirs != current(signal.SIGTERM):
+            notify = ctypes.CFUNCTYPE(None, ctypes.c_int)(theirs)
+            signal.signal(signal.SIGTERM, lambda number, frame: (notify(number), own(number, frame)))
+    os.register_at_fork(
+        after_in_child=lambda: signal.signal(signal.SIGTERM, signal.getsignal(signal.SIGTERM))
+    )

@@ -1,0 +1,257 @@
+# The outcome: from events and ranks' records to a state, the verdict and summary.json.
+sj_state='' sj_code=null sj_rank=null sj_reason='' sj_fault=null sj_last_lines=()
+sj_ending='' sj_said='' sj_finishing=''
+# From the ranks' records.
+sj_rank_list='' sj_cause='' sj_silent='' sj_recorded=0 sj_any_joined='' sj_any_terminated=''
+sj_host=${SLURMD_NODENAME:-$HOSTNAME}
+
+sj_say() {
+  printf 'slurmjax: %s\n' "$@" >&2
+  [[ -z $sj_attempt ]] || printf 'slurmjax: %s\n' "$@" 2>/dev/null >>"$sj_attempt/job.log"
+}
+
+# Sets REPLY to $1 as the inside of a JSON string. A byte that is not UTF-8 is spelled as Python spells it.
+sj_json() {
+  local LC_ALL=C text=$1 piece code
+  local plain=$'^([] !#-[^-~]|[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}|[\xf0-\xf4][\x80-\xbf]{3})+'
+  REPLY=''
+  while [[ $text ]]; do
+    if [[ $text =~ $plain ]]; then
+      piece=${BASH_REMATCH[0]} text=${text:${#BASH_REMATCH[0]}}
+    else
+      printf -v code %d "'${text:0:1}"
+      code=$((code & 255)) text=${text:1}
+      printf -v piece '\\u%04x' $((code < 128 ? code : 0xdc00 + code))
+    fi
+    REPLY+=$piece
+  done
+}
+
+# KIND NODE ID MESSAGE FIX: a fault as entrypoint/reporter.py writes it. ID and FIX may be empty.
+sj_set_fault() {
+  local id=null fix=null message
+  [[ -z $3 ]] || id=\"$3\"
+  [[ -z $5 ]] || { sj_json "$5" && fix=\"$REPLY\"; }
+  sj_json "$4" && message=\"$REPLY\"
+  sj_json "$2"
+  sj_fault="{\"id\": $id, \"message\": $message, \"fix\": $fix, \"kind\": \"$1\", \"rank\": $sj_rank, \"node\": \"$REPLY\"}"
+}
+
+# NODE ID CAUSE FIX STATUS
+sj_fail_with() {
+  sj_state=failed sj_code=$5 sj_reason="error[$2] on $1: $3. Fix: $4."
+  sj_set_fault fault "$1" "$2" "$3." "$4."
+}
+
+# RANK KIND WHAT
+sj_blame() {
+  local node=${sj_hosts[$1 / sj_ranks_per_host]}
+  sj_rank=$1 sj_reason="rank $1 on $node $3"
+  sj_set_fault "$2" "$node" '' "$sj_reason" ''
+}
+
+# One listing reads every rank, as a record is a file's name: see entrypoint/store.py.
+sj_read_records() {
+  local path name rank code order first=0 log answered=() folder=$sj_attempt/state/ranks
+  sj_rank_list='' sj_cause='' sj_silent='' sj_recorded=0
+  # NFS may show an old listing until this node makes a change.
+  { true >"$folder/refresh" && rm -f "$folder/refresh"; } 2>/dev/null
+  sj_json "$sj_attempt" && log=$REPLY
+  for path in "$folder"/[0-9]*,*; do
+    name=${path##*/},
+    [[ $name == [0-9]* ]] || continue
+    rank=$((10#${name%%,*})) code=null
+    [[ -z ${answered[rank]+listed} ]] || continue # it was renamed during the listing
+    answered[rank]=''
+    [[ $name != *,joined=* ]] || sj_any_joined=1
+    [[ $name != *,terminated=* ]] || sj_any_terminated=1 answered[rank]=1
+    if [[ $name == *,exit=* ]]; then
+      code=${name##*,exit=} code=${code%,} answered[rank]=1
+    fi
+    if [[ $name == *,order=* ]]; then
+      order=${name##*,order=} order=${order%%,*} answered[rank]=1
+      if ((!first || order < first)); then first=$order sj_cause=$path; fi
+    fi
+    [[ ${answered[rank]} || $sj_silent ]] || sj_silent=$rank
+    sj_rank_list+="${sj_rank_list:+,$'\n'}{\"rank\": $rank, \"node\": \"${sj_hosts[rank / sj_ranks_per_host]}\""
+    sj_rank_list+=", \"exit_code\": $code, \"log\": \"$log/rank-${name%%,*}.log\"}"
+    ((++sj_recorded))
+  done
+}
+
+# Prints a field of the first cause's record.
+sj_cause_field() { [[ ${sj_cause##*/} =~ ,$1=([^,]*) ]] && printf %s "${BASH_REMATCH[1]}"; }
+
+# The one place that turns what has happened into a state.
+sj_decide() {
+  [[ -z $sj_state ]] || return
+  [[ -z $sj_was_stopped$sj_any_terminated ]] || sj_ending=$(sj_ask_scheduler)
+  case $sj_ending in
+    time-limit) sj_out_of_time ;;
+    taken-back) sj_state=preempted sj_code=143 sj_reason="Slurm took its nodes back and put it in the queue again" ;;
+    preempted) sj_state=preempted sj_code=143 sj_reason="Slurm gave its nodes to another job" ;;
+    node-down) sj_fail_with "$sj_host" node-failure "Slurm lost one of the job's nodes" "submit it again" 1 ;;
+    interrupted) sj_state=cancelled sj_code=130 ;;
+    *)
+      if [[ $sj_was_stopped || $sj_ending == cancelled ]]; then
+        sj_state=cancelled sj_code=143
+      elif [[ $sj_was_warned ]]; then
+        # Programs that save their work on a warning then exit with any status, often 0.
+        sj_out_of_time
+      elif ((sj_status == 0)); then
+        sj_complete
+      else
+        sj_explain_failure
+      fi
+      ;;
+  esac
+}
+
+sj_out_of_time() {
+  local used=0 mark
+  for mark in "$sj_run_dir"/attempt-*/state/requeued; do [[ ! -e $mark ]] || ((++used)); done
+  sj_state=timeout sj_code=124 sj_reason="it reached its time limit"
+  if ((used < sj_requeue_max)) && [[ $sj_attempt ]] && true 2>/dev/null >"$sj_attempt/state/requeued"; then
+    sj_state=requeued sj_reason+=" (requeue $((used + 1)) of $sj_requeue_max)"
+  elif ((sj_requeue_max)); then
+    sj_reason+=" after $used of $sj_requeue_max requeue(s)"
+  fi
+}
+
+sj_complete() {
+  local cause="slurmjax saw none of its $sj_ranks ranks join the others, so each may have run alone"
+  local fix="if they are meant to, set join: never; if not, don't overwrite PYTHONPATH or use python -I"
+  sj_state=completed sj_code=0
+  # Records are missing or old in a folder that is not intact.
+  if [[ $sj_ranks != 1 && $sj_join == auto && -z $sj_any_joined && -e $sj_attempt/state/intact ]]; then
+    sj_reason="warning[never-joined] on $sj_host: $cause. Fix: $fix."
+    sj_set_fault fault "$sj_host" never-joined "$cause." "$fix."
+    printf '%s\n' "$sj_fault" 2>/dev/null >|"$sj_attempt/state/warnings/never-joined"
+    sj_fault=null
+  fi
+}
+
+sj_explain_failure() {
+  local order silent_tier=4 # the first digit of a failure's order is its Tier: see entrypoint/records.py
+  sj_state=failed sj_code=$sj_status
+  if order=$(sj_cause_field order) && ((${order:0:1} < silent_tier)); then
+    sj_read_cause
+  elif [[ ! -e $sj_attempt/state/spec || ! -w $sj_attempt/state/ranks ]]; then
+    sj_reason="srun ended with status $sj_status, and the run folder could not record why; see the lines above"
+  elif ((sj_recorded < sj_shared_ranks)); then
+    sj_explain_launch
+  elif [[ $sj_silent ]]; then
+    # Only now that the step is over is it sure that no record is on its way.
+    sj_blame "$sj_silent" lost "left no record of its end: its supervisor was killed, or its node was lost"
+  elif [[ $sj_cause ]]; then
+    sj_read_cause
+  else
+    sj_reason="srun ended with status $sj_status and no rank could record why; see the lines above"
+  fi
+}
+
+# The supervisor has written an account into its record, unless the disk was full.
+sj_read_cause() {
+  sj_code=$(sj_cause_field status) || sj_code=$sj_status
+  sj_rank=$(sj_cause_field blames) || sj_rank=null
+  if { IFS= read -r sj_reason && IFS= read -r sj_fault && mapfile -t sj_last_lines; } 2>/dev/null <"$sj_cause"; then
+    return
+  fi
+  sj_reason="a rank failed with status $sj_code" sj_fault=null
+  [[ $sj_rank == null ]] || sj_blame "$sj_rank" "$(sj_cause_field kind)" "failed with status $sj_code"
+}
+
+# Some ranks never got as far as their record, so look at each node's paths.
+sj_explain_launch() {
+  local found node id cause fix
+  found=$(srun --nodes="$sj_nodes" --ntasks="$sj_nodes" --ntasks-per-node=1 --chdir=/ --export=ALL --time=1 \
+    "$BASH" -c "$(declare -f sj_inspect); sj_inspect \"\$@\"" - "$sj_singularity" \
+    workdir="$PWD" run="$sj_entrypoint" "${sj_paths[@]}" </dev/null 2>/dev/null | grep -a -o -m1 $'found\t.*')
+  if IFS=$'\t' read -r _ node id cause fix <<<"$found" && [[ $fix ]]; then
+    sj_fail_with "$node" "$id" "$cause" "$fix" "$sj_status"
+  else
+    sj_fail_with "$sj_host" launch-failed "the ranks did not start (status $sj_status)" \
+      "see the lines above; the image needs python3, or set python" "$sj_status"
+  fi
+}
+
+# Runs on each node, and prints its faults with tabs between their fields.
+sj_inspect() {
+  local runtime=$1 pair path fix="put it where every node can read it"
+  found() { printf 'found\t%s\t%s\t%s\t%s\n' "${SLURMD_NODENAME:-$HOSTNAME}" "$1" "${2//[[:cntrl:]]/ }" "$3"; }
+  if [[ $runtime && ! -x $runtime ]]; then
+    found runtime-missing "no $runtime" "exclude this node"
+    return
+  fi
+  for pair in "${@:2}"; do
+    path=${pair#*=}
+    if [[ ! -r $path ]]; then
+      case $pair in
+        workdir=*) found workdir-unusable "can't read $path" "$fix, or mend workdir" ;;
+        run=*) found run-folder-unusable "can't read $path" "$fix, with run_dir" ;;
+        bind=*) found bind-source-missing "can't read $path" "$fix, or mend container.binds" ;;
+        image=*) found image-unusable "can't read $path" "$fix, or mend container.image" ;;
+      esac
+    elif [[ $pair == run=* && ! -w $path/../state/ranks ]]; then
+      found run-folder-unusable "can't write to ${path%/*}" "set run_dir to a folder that all nodes can write"
+    elif [[ $pair == image=* && $runtime ]] && ! "$runtime" exec "$path" true >/dev/null 2>&1; then
+      found image-unusable "$path does not start" "build or pull it again"
+    fi
+  done
+}
+
+sj_write_summary() {
+  local text reason=null file=$sj_run_dir/summary.json
+  [[ $sj_run_dir ]] || return
+  [[ -z $sj_reason ]] || { sj_json "${sj_reason//[[:cntrl:]]/ }" && reason=\"$REPLY\"; }
+  printf -v text '{"version": 1, "job_id": "%s", "state": "%s", "exit_code": %s, "failed_rank": %s, ' \
+    "$sj_folder" "$1" "$sj_code" "$sj_rank"
+  text+="\"reason\": $reason, \"ranks\": ["$'\n'"$sj_rank_list"$'\n'"], \"fault\": $sj_fault}"
+  {
+    [[ -d $sj_run_dir ]] || mkdir -p "$sj_attempt"
+    printf '%s\n' "$text" >|"$file.$$" && mv -f "$file.$$" "$file" && return
+    # With no room for a second file, write over the first.
+    rm -f "$file.$$"
+    printf '%s\n' "$text" >|"$file" && return
+    rm -f "$file"
+  } 2>/dev/null
+  sj_say "warning[run-folder-unusable] on $sj_host: can't write $file. Fix: free some space, or set run_dir."
+}
+
+# Says the verdict once. The summary is written each time, as more ranks may have ended.
+sj_conclude() {
+  local log lines=()
+  sj_enter_late 2>/dev/null
+  [[ -z $sj_step ]] || sj_read_records
+  sj_decide
+  sj_write_summary "$sj_state"
+  [[ $sj_said != "$sj_state" ]] || return
+  sj_said=$sj_state
+  if [[ $sj_rank != null ]]; then
+    printf -v log '%s/rank-%05d.log' "$sj_attempt" "$sj_rank"
+    lines=("${sj_last_lines[@]/#/  | }" "rank $sj_rank's log: $log")
+  fi
+  sj_say "job $sj_state${sj_reason:+: $sj_reason}" "${lines[@]}"
+  if [[ $sj_state == requeued ]] && ! sj_requeue; then
+    sj_state=timeout sj_reason="Slurm refused to requeue it"
+    sj_conclude
+  fi
+}
+
+slurmjax_finish() {
+  set +efu
+  sj_finishing=1
+  sj_keep_traps
+  trap - EXIT
+  sj_conclude
+  # As in any script, setup's EXIT trap sees the status in $?.
+  (builtin exit "$sj_code")
+  eval "${sj_own_traps[EXIT]-}"
+  builtin exit "$sj_code"
+}
+
+# ID CAUSE FIX [STATUS]
+slurmjax_fail() {
+  [[ $sj_state || $sj_was_stopped ]] || sj_fail_with "$sj_host" "$1" "$2" "$3" "${4:-1}"
+  slurmjax_finish
+}

@@ -1,0 +1,150 @@
+# The step and its signals. A trap only records an event; sj_handle_events acts on it.
+sj_step='' sj_status='' sj_events=() sj_was_stopped='' sj_was_warned=''
+sj_signals=(TERM INT HUP USR1 USR2)
+declare -A sj_own_traps=() # those that setup has set, by signal
+
+sj_set_traps() {
+  local signal
+  trap 'sj_on_exit $?' EXIT
+  for signal in "${sj_signals[@]}"; do
+    # shellcheck disable=SC2064
+    trap "sj_on_signal $signal" "$signal"
+  done
+}
+
+# A trap in setup replaces ours. Put ours back, and keep setup's to run after it.
+sj_keep_traps() {
+  local words=() at
+  eval "words=($(trap -p EXIT "${sj_signals[@]}"))"
+  for ((at = 0; at < ${#words[@]}; at += 4)); do
+    [[ ${words[at + 2]} == sj_on_* ]] || sj_own_traps[${words[at + 3]#SIG}]=${words[at + 2]}
+  done
+  sj_set_traps
+}
+
+# Setup may set its own EXIT trap and then exit. In POSIX mode bash would refuse this function.
+[[ -o posix ]] || exit() {
+  local status=${1-$?}
+  [[ $BASHPID != "$$" || $sj_finishing ]] || sj_keep_traps
+  builtin exit "$status"
+}
+
+sj_on_exit() {
+  slurmjax_fail setup-failed "the script ended early, with status $1" "see the lines above" $(($1 ? $1 : 1))
+}
+
+sj_on_signal() {
+  sj_events+=("$1")
+  # Before and after the step, no loop waits for it.
+  [[ $sj_step ]] || sj_handle_events
+}
+
+sj_handle_events() {
+  local signal
+  while ((${#sj_events[@]})); do
+    signal=${sj_events[0]} sj_events=("${sj_events[@]:1}")
+    case $signal in
+      USR1 | USR2) [[ -z $sj_step ]] || sj_pass_on "$signal" ;;
+      *) [[ $sj_was_stopped ]] || sj_stop ;;
+    esac
+    eval "${sj_own_traps[$signal]-}"
+    [[ $sj_step || -z $sj_was_stopped || $sj_finishing ]] || slurmjax_finish
+  done
+}
+
+sj_pass_on() {
+  if [[ $1 == USR1 ]] && ((sj_requeue_max)); then
+    ! sj_is_doomed || return
+    sj_was_warned=1
+    sj_say "the time limit is near: warning the program"
+  elif [[ ${sj_own_traps[$1]+set} ]]; then
+    return # the signal was meant for setup's trap, and would kill a program that does not expect it
+  fi
+  kill "-$1" "$sj_step"
+}
+
+sj_stop() {
+  sj_was_stopped=1
+  [[ $sj_step ]] || return
+  # At once, as Slurm may kill this shell before the step ends.
+  sj_conclude
+  # When Slurm ends a job it signals the ranks itself, and gives them time to save their work.
+  if [[ -z $sj_batch ]] && [[ $sj_ending == interrupted || -z $sj_ending ]]; then kill -TERM "$sj_step"; fi
+}
+
+# By listing the folder: NFS caches "not found".
+sj_is_doomed() {
+  local marks=("$sj_attempt"/state/doome[d])
+  [[ ${marks[0]-} == */doomed ]]
+}
+
+sj_has_started() {
+  local records=("$sj_attempt"/state/ranks/*)
+  [[ -e ${records[0]-} || ! -e $sj_attempt/state/spec ]]
+}
+
+# Ends a step that never starts, or outlives a failure: a node that is cut off never answers srun.
+sj_watch() {
+  local signal waited=0 patience=$((sj_coordinator_timeout + sj_hang_after))
+  trap 'kill $!; builtin exit' TERM
+  # Counted, not read from the clock, which runs on while the job is suspended.
+  until sj_is_doomed; do
+    if ((patience && waited >= patience)); then
+      sj_has_started || break
+      patience=0
+    fi
+    sleep 3 &
+    wait $!
+    ((waited += 3))
+  done
+  # SIGUSR2 lets the ranks that can hear it record their end. On SIGTERM srun kills them.
+  for signal in USR2 TERM KILL; do
+    sleep 5 &
+    wait $!
+    kill "-$signal" "$sj_step"
+  done
+}
+
+sj_banner() {
+  local devices=" x $sj_gpus_per_task GPU(s)"
+  case $sj_accelerator in
+    cpu) devices=" x $sj_gpus_per_task CPU device(s)" ;;
+    tpu) devices=" on TPUs" ;;
+  esac
+  sj_say "job $sj_folder: $sj_nodes node(s) x $sj_tasks_per_node task(s)$devices; logs in $sj_attempt"
+  [[ $sj_emulate == no ]] || sj_say "EMULATING: each GPU is a CPU device, and no GPU is used"
+}
+
+slurmjax_launch() {
+  local watcher
+  sj_keep_traps
+  shopt -u failglob
+  sj_emulate=no
+  case ${SLURMJAX_EMULATE:-0} in
+    0 | false | no) ;;
+    *) [[ $sj_accelerator == cpu ]] || sj_emulate=yes ;;
+  esac
+  sj_place_ranks
+  sj_write_spec ||
+    slurmjax_fail run-folder-unusable "can't write to $sj_attempt" "free some space, or set run_dir"
+  sj_banner
+  sj_write_summary running
+
+  "$@" <&0 &
+  sj_step=$!
+  sj_watch >/dev/null 2>&1 &
+  watcher=$!
+  # A trap ends `wait` early.
+  while true; do
+    sj_handle_events
+    wait "$sj_step"
+    sj_status=$?
+    ((${#sj_events[@]})) || kill -0 "$sj_step" 2>/dev/null || break
+  done
+  sj_step=''
+  kill "$watcher" 2>/dev/null
+
+  sj_read_records
+  sj_decide
+  export SLURMJAX_RUN_DIR=$sj_run_dir SLURMJAX_EXIT_CODE=$sj_code
+}
