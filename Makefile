@@ -15,7 +15,7 @@ lint: .venv/.made
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	$(BIN)/shellcheck .ci/run tests/provision tests/cluster/cluster containers/*.sh
+	$(BIN)/shellcheck .ci/run tests/provision tests/cluster/cluster tests/cluster/gpus/build containers/*.sh
 
 test-cluster: .venv/.made  ## as root: brings real Slurm up, tests on it, and takes it down
 	tests/provision

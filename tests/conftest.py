@@ -118,16 +118,9 @@ def programs():
 
 
 @pytest.fixture(scope="session")
-def build_driver():
-    """Compiles the stand-in GPU driver into a folder."""
-
-    def build(folder):
-        subprocess.run(
-            ["cc", "-shared", "-fPIC", "-o", folder / "libcuda.so.1", PROGRAMS / "driver.c"], check=True
-        )
-        shutil.copy(folder / "libcuda.so.1", folder / "libnccl.so.2")
-
-    return build
+def driver():
+    """The folder of the stand-in GPU driver, which tests/provision builds."""
+    return Path(os.environ.get("SLURMJAX_TEST_DIR", "/var/tmp/slurmjax-test")) / "gpus"
 
 
 @pytest.fixture(scope="session")

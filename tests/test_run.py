@@ -158,11 +158,10 @@ def test_one_rank_s_progress_is_enough(cli, sign, status):
     assert done.returncode == status
 
 
-@pytest.mark.provisioned  # for the C compiler
-def test_gpus_of_this_machine_are_shared_out(cli, here, build_driver):
-    build_driver(here)
-    line = "run -N2 --gpus-per-task 2 --env LD_LIBRARY_PATH=. -- printenv JAX_LOCAL_DEVICE_IDS"
-    done = cli(line, env={"SLURMJAX_EMULATE": "0", "STAND_IN_GPUS": "4"})
+@pytest.mark.provisioned  # for the stand-in driver
+def test_gpus_of_this_machine_are_shared_out(cli, driver):
+    line = f"run -N2 --gpus-per-task 2 --env LD_LIBRARY_PATH={driver} -- printenv JAX_LOCAL_DEVICE_IDS"
+    done = cli(line, env={"SLURMJAX_EMULATE": "0", "STANDIN_GPUS": "4"})
     assert sorted(done.stdout.splitlines()) == ["0: 0,1", "1: 2,3"]
-    done = cli(line, env={"SLURMJAX_EMULATE": "0", "STAND_IN_GPUS": "3"})
+    done = cli(line, env={"SLURMJAX_EMULATE": "0", "STANDIN_GPUS": "3"})
     assert re.search(r"error\[more-tasks-than-gpus\].*needs GPU 3, but sees only 3", done.stderr)

@@ -3,11 +3,13 @@
 import json
 import os
 import re
+import shlex
 import subprocess
 import sys
 import tempfile
 import time
 from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,6 +33,36 @@ class Result(NamedTuple):
     status: int
     log: str
     summary: dict | None
+
+
+@dataclass
+class GpuProcess:
+    """What one process asked of the stand-in driver. GPUs have their node's numbers."""
+
+    node: str
+    job: str
+    rank: int
+    pid: int
+    sees: list[int] = field(default_factory=list)
+    contexts: set[int] = field(default_factory=set)  # all that it ever opened
+    released: set[int] = field(default_factory=set)
+    refused: set[int] = field(default_factory=set)
+    allocated: set[int] = field(default_factory=set)
+    communicators: list[tuple[str, int, int]] = field(default_factory=list)  # id, member, size
+
+    def note(self, event, facts):
+        gpus = {
+            "context": self.contexts,
+            "release": self.released,
+            "refused": self.refused,
+            "alloc": self.allocated,
+        }
+        if event in gpus:
+            gpus[event].add(int(facts["gpu"]))
+        elif event == "init":
+            self.sees = [int(gpu) for gpu in re.findall(r"\d+", facts["sees"])]
+        elif event == "nccl":
+            self.communicators.append((facts["id"], int(facts["member"]), int(facts["size"])))
 
 
 class Cluster:
@@ -95,6 +127,33 @@ class Cluster:
 
     def run(self, *args, **options):
         return self.finish(self.start(*args, **options))
+
+    def gpus(self, jax="cuda-newest", **settings):
+        """The `env` for a job on JAX's real CUDA plugin and stand-in GPUs, in the image or on the host.
+
+        `jax` may also be "cuda-old". `busy=1` sets STANDIN_BUSY, and so on: see gpus/README.md.
+        """
+        python, driver = TOOLS / jax, TOOLS / "gpus"
+        variables = {
+            "LD_PRELOAD": driver / "standin.so",
+            "APPTAINERENV_LD_PRELOAD": driver / "standin.so",
+            "APPTAINERENV_PREPEND_PATH": python / "bin",
+            "APPTAINER_BIND": f"{python},{driver},{self.dir}",
+            "JAX_SKIP_CUDA_CONSTRAINTS_CHECK": 1,  # it wants cuBLAS and the other large libraries
+            "STANDIN_LOG": self.dir / "gpus.log",
+            **{f"STANDIN_{name.upper()}": value for name, value in settings.items()},
+        }
+        words = [f"{name}={shlex.quote(str(value))}" for name, value in variables.items()]
+        return " ".join([f"PATH={python}/bin:$PATH", *words])
+
+    def gpu_log(self):
+        """Every process that has called the stand-in driver, in the order of their first calls."""
+        processes = {}
+        for line in (self.dir / "gpus.log").read_text().splitlines():
+            node, job, rank, pid, event, *words = line.split()
+            process = processes.setdefault((node, pid), GpuProcess(node, job, int(rank), int(pid)))
+            process.note(event, dict(word.split("=") for word in words if "=" in word))
+        return list(processes.values())
 
     def await_log(self, job, text, count=1):
         try:

@@ -4,8 +4,6 @@ import re
 
 import pytest
 
-DRIVER = "--env LD_LIBRARY_PATH=."
-
 
 def assert_stopped(cluster, result, fault, node="gpu"):
     assert result.status != 0
@@ -57,20 +55,18 @@ def test_fault(cluster, flags, fault):
         ("--set 'setup=export SLURM_GPUS_PER_TASK=1'", "", "gpus-per-task-hides-ordinal"),
         ("--gpus-per-task 2", "--gpus-per-node=3", "more-tasks-than-gpus"),
         ("--set gpu_request=none", "", "silent-cpu-fallback"),
-        ("--env STAND_IN_ERROR=803", "", "driver-too-old"),
+        ("--env STANDIN_INIT_ERROR=803", "", "driver-too-old"),
     ],
 )
-def test_gpu_fault(cluster, build_driver, flags, sbatch, fault):
-    build_driver(cluster.dir)
-    result = cluster.run(f"--ntasks-per-node 2 {DRIVER} {flags} -- touch ran", sbatch, env="")
+def test_gpu_fault(cluster, flags, sbatch, fault):
+    result = cluster.run(f"--ntasks-per-node 2 {flags} -- touch ran", sbatch, env=cluster.gpus())
     assert_stopped(cluster, result, fault)
 
 
-def test_sound_gpus_pass_and_warnings_do_not_stop_the_job(cluster, build_driver):
-    build_driver(cluster.dir)
-    flags = f"-N2 --ntasks-per-node 2 {DRIVER} --env STAND_IN_NCCL=21104 --env TMPDIR=/nowhere"
+def test_sound_gpus_pass_and_warnings_do_not_stop_the_job(cluster):
+    flags = "-N2 --ntasks-per-node 2 --env STANDIN_NCCL=21104 --env TMPDIR=/nowhere"
     limits = "--set 'container.prefix=prlimit --memlock=65536 --nproc=4000'"
-    status, log, _ = cluster.run(f"{flags} {limits} -- true", "--gpus-per-node=3", env="")
+    status, log, _ = cluster.run(f"{flags} {limits} -- true", "--gpus-per-node=3", env=cluster.gpus())
     assert status == 0, log
     warned = [
         "idle-gpus",
