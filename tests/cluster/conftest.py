@@ -18,6 +18,7 @@ import pytest
 TOOLS = Path(os.environ.get("SLURMJAX_TEST_DIR", "/var/tmp/slurmjax-test"))
 CONTROL = Path(__file__).with_name("cluster")
 ROOT = Path(__file__).parents[2]
+NODES = ("gpu08", "gpu09", "gpu10", "gpu11")
 
 
 def until(condition, what, seconds=120):
@@ -65,6 +66,21 @@ class GpuProcess:
             self.communicators.append((facts["id"], int(facts["member"]), int(facts["size"])))
 
 
+class Share(NamedTuple):
+    """A folder that each node sees through a cache of its own."""
+
+    dir: Path  # empty outside the cluster
+    server: Path  # the files themselves; what a test does here, the nodes take for another client's doing
+
+    def log(self, node):
+        """The file with a line `TIME CALL PATH` for each round trip of a node, or of "login"."""
+        return Path(f"{self.dir}.{node}.log")
+
+    def round_trips(self, *nodes):
+        """The lines of these nodes' logs; by default, of every compute node's."""
+        return [line for node in nodes or NODES for line in self.log(node).read_text().splitlines()]
+
+
 class Cluster:
     """An ordinary user's shell on the login node, in an empty folder that every node sees."""
 
@@ -79,6 +95,7 @@ class Cluster:
         owner = (home / "work").stat()
         os.chown(self.dir, owner.st_uid, owner.st_gid)
         self.dir.chmod(0o755)
+        self.shares = {}
 
     def sh(self, line, check=True, **options):
         done = subprocess.run(
@@ -102,6 +119,26 @@ class Cluster:
         path.write_text(text)
         return path
 
+    def share(self, options="", name="slurmjax-runs"):
+        """Makes a folder, by default that of the runs, behave like NFS. nfslike.c lists the options."""
+        share = Share(self.dir / name, self.dir / f"{name}.server")
+        self.sh(shlex.join(["mkdir", "-p", *map(str, share)]))
+        self.shares[name] = share
+        for node in "login", *NODES:
+            settings = ",".join(filter(None, [f"back={share.server}", f"log={share.log(node)}", options]))
+            # A compute node inherits the login node's mount, and with it that node's cache.
+            if node != "login":
+                self.root(node, f"umount {share.dir}")
+            self.root(node, f"{TOOLS}/nfslike/nfslike {share.dir} -o {settings}")
+        return share
+
+    def unshare(self):
+        """Unmounts every share. The fixtures do so after each test."""
+        while self.shares:
+            _, share = self.shares.popitem()
+            for node in *NODES, "login":
+                self.root(node, f"! mountpoint -q {share.dir} || umount --lazy {share.dir}")
+
     def submit(self, line):
         """Runs a line that ends in sbatch, and returns the job's id."""
         return re.findall(r"\d+", self.sh(line).stdout)[-1]
@@ -122,7 +159,8 @@ class Cluster:
     def finish(self, job):
         """Waits for the job, and returns its exit status, its log and its summary."""
         status = int(self.wait(job)["ExitCode"].split(":")[0])
-        path = self.dir / f"slurmjax-runs/{job}/summary.json"
+        share = self.shares.get("slurmjax-runs")
+        path = (share.server if share else self.dir / "slurmjax-runs") / f"{job}/summary.json"
         return Result(status, self.log(job), json.loads(path.read_text()) if path.exists() else None)
 
     def run(self, *args, **options):
@@ -211,6 +249,7 @@ def session(clusters, release):
     yield cluster
     cluster.sh("scancel --me")
     until(lambda: not cluster.sh("squeue -h").stdout, "an empty queue")
+    cluster.unshare()
 
 
 @pytest.fixture
