@@ -257,7 +257,7 @@ def cluster(clusters):
     yield from session(clusters, "24.11")
 
 
-@pytest.fixture(params=["22.05", "24.11"])
+@pytest.fixture(params=["22.05", "24.11", "26.05"])
 def each_cluster(clusters, request):
     yield from session(clusters, request.param)
 
