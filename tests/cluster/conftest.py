@@ -176,7 +176,7 @@ class Cluster:
             "LD_PRELOAD": driver / "standin.so",
             "APPTAINERENV_LD_PRELOAD": driver / "standin.so",
             "APPTAINERENV_PREPEND_PATH": python / "bin",
-            "APPTAINER_BIND": f"{python},{driver},{self.dir}",
+            "APPTAINER_BIND": f"{python},{driver}",
             "JAX_SKIP_CUDA_CONSTRAINTS_CHECK": 1,  # it wants cuBLAS and the other large libraries
             "STANDIN_LOG": self.dir / "gpus.log",
             **{f"STANDIN_{name.upper()}": value for name, value in settings.items()},

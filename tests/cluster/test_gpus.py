@@ -10,7 +10,7 @@ NODES = "--set sbatch.nodelist=gpu[08-09]"
 ALL_EIGHT = [(node, gpu) for node in ("gpu08", "gpu09") for gpu in range(4)]
 HAND_WRITTEN = """#!/bin/bash
 #SBATCH --nodes=2 --ntasks-per-node=1 --gpus-per-node=4 --nodelist=gpu[08-09]
-srun apptainer exec --nv {image} python gpus.py
+srun apptainer exec --nv --bind "$PWD" {image} python gpus.py
 """
 
 
