@@ -132,7 +132,8 @@ def script(planned: Plan, scheduler: str = "slurm") -> str:
     helpers = [(folder("templates") / f"{name}.sh").read_text("utf-8") for name in names]
     # For a job that ends before it has reached slurmjax_enter.
     folders = (
-        f"sj_name_folders() {{ sj_workdir={quote(planned.workdir)} sj_runs={quote(planned.run_dir)}; }}\n"
+        f"sj_print_workdir() {{ printf %s {quote(planned.workdir)}; }}\n"
+        f"sj_print_run_dir() {{ printf %s {quote(planned.run_dir)}; }}\n"
     )
     files = [
         f"cat >\"$1/{name}\" <<'PYTHON' || return\n{text}PYTHON\n"

@@ -43,11 +43,8 @@ slurmjax_need() {
 }
 
 slurmjax_enter() {
+  sj_change_to "$1" || slurmjax_fail workdir-unusable "can't enter $1" "create it, or mend workdir"
   sj_entered=1
-  if ! sj_change_to "$1"; then
-    [[ $2 != /* ]] || sj_make_attempt "$2"
-    slurmjax_fail workdir-unusable "can't enter $1" "create it, or mend workdir"
-  fi
   if ! sj_make_attempt "$2" || ! sj_make_state; then
     slurmjax_fail run-folder-unusable "can't write to $2/$sj_folder" "free some space, or set run_dir"
   fi
@@ -55,10 +52,12 @@ slurmjax_enter() {
 
 # A job that ends before slurmjax_enter still leaves a summary, if its folder's name is known by then.
 sj_enter_late() {
-  [[ $sj_folder && -z $sj_entered ]] && (set -u && sj_name_folders) || return
+  local runs workdir
+  [[ $sj_folder && -z $sj_entered ]] || return
   sj_entered=1
-  sj_name_folders
-  if [[ $sj_runs == /* ]] || sj_change_to "$sj_workdir"; then sj_make_attempt "$sj_runs"; fi
+  runs=$(set -u && sj_print_run_dir) || return
+  [[ $runs == /* ]] || { workdir=$(set -u && sj_print_workdir) && sj_change_to "$workdir"; } || return
+  sj_make_attempt "$runs"
 }
 
 sj_change_to() {

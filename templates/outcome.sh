@@ -125,7 +125,7 @@ sj_complete() {
   # Records are missing or old in a folder that is not intact.
   if [[ $sj_ranks != 1 && $sj_join == auto && -z $sj_any_joined && -e $sj_attempt/state/intact ]]; then
     sj_reason="warning[never-joined] on $sj_host: $cause. Fix: $fix."
-    sj_set_fault fault "$sj_host" never-joined "$cause." "$fix."
+    sj_set_fault warning "$sj_host" never-joined "$cause." "$fix."
     printf '%s\n' "$sj_fault" 2>/dev/null >|"$sj_attempt/state/warnings/never-joined"
     sj_fault=null
   fi

@@ -127,8 +127,8 @@ slurmjax_launch() {
   sj_place_ranks
   sj_write_spec ||
     slurmjax_fail run-folder-unusable "can't write to $sj_attempt" "free some space, or set run_dir"
-  sj_banner
   sj_write_summary running
+  sj_banner
 
   "$@" <&0 &
   sj_step=$!

@@ -19,7 +19,8 @@ MAY_USE = {
     "local": {"config", "plan", "render"},
     "submission": {"config", "plan", "render", "slurm"},
     "images": {"config", "plan", "spython"},
-    "faults": {"yaml", "tree_sitter", "tree_sitter_bash"},
+    "runs": {"config", "entrypoint"},
+    "faults": {"runs", "yaml", "tree_sitter", "tree_sitter_bash"},
     "__init__": {"config", "render", "submission"},
 }
 MAY_USE["cli"] = {*MAY_USE, "click", "rich", "jinja2"}

@@ -29,7 +29,8 @@ def test_golden(path):
 
 
 @pytest.mark.parametrize(
-    "shellcheck", ["shellcheck", pytest.param("/usr/bin/shellcheck", id="Debian's", marks=pytest.mark.provisioned)]
+    "shellcheck",
+    ["shellcheck", pytest.param("/usr/bin/shellcheck", id="Debian's", marks=pytest.mark.provisioned)],
 )
 def test_full_scripts_pass_shellcheck(write, shellcheck):
     """The helpers cost seconds a script, so only the jobs that call different ones go whole."""

@@ -1,8 +1,10 @@
 """`slurmjax run`: the script's shell helpers and the supervisor, under real bash, mostly without JAX."""
 
 import json
+import os
 import re
 import signal
+import socket
 import subprocess
 import time
 from pathlib import Path
@@ -100,6 +102,101 @@ def test_setup(cli, here, write, setup, status, said):
     done = cli("run job.yaml -- true")
     assert (done.returncode, said in done.stderr) == (status, True), done.stderr
     assert not (here / "ran").exists()
+    assert summary(here)["exit_code"] == status
+    assert (summary(here)["fault"] or {}).get("id") == ("setup-failed" if status else None)
+
+
+@pytest.mark.parametrize(
+    "keys, folder, fault",
+    [
+        ({"setup": ["false"], "workdir": "sub", "run_dir": "${NO:-runs}"}, "sub/runs", "setup-failed"),
+        ({"workdir": "$UNSET", "run_dir": "$PWD/runs"}, "runs", "unset-variable"),
+        ({"workdir": "nowhere", "run_dir": "$PWD/runs"}, "runs", "workdir-unusable"),
+        ({"setup": ["false"], "run_dir": "$UNSET/runs"}, None, None),
+    ],
+)
+def test_a_job_that_ends_early_has_a_summary_if_its_folder_is_known(cli, here, write, keys, folder, fault):
+    (here / "sub").mkdir()
+    write("job.yaml", json.dumps(keys))
+    assert cli("run job.yaml -- true").returncode == 1
+    found = {path.parents[1]: json.loads(path.read_text()) for path in here.rglob("summary.json")}
+    assert {path: each["fault"]["id"] for path, each in found.items()} == (
+        {here / folder: fault} if folder else {}
+    )
+
+
+@pytest.mark.parametrize(
+    "then, command, status",
+    [("true", "true", 0), ("true", "false", 1), ("(exit 5)", "true", 5), ("false || exit 6", "true", 6)],
+)
+def test_an_exit_trap_in_setup_runs_once_beside_ours(cli, here, write, then, command, status):
+    write(
+        "job.yaml", json.dumps({"setup": ["set -euo pipefail", """trap 'echo "it'\\''s $?"' EXIT""", then]})
+    )
+    done = cli(f"run job.yaml -- {command}")
+    assert (done.returncode, done.stdout) == (status, f"it's {status}\n")
+    assert summary(here)["exit_code"] == status
+
+
+@pytest.mark.parametrize(
+    "setup", ["IFS=,", "IFS=", "set -C", "shopt -s nullglob failglob", "set -o posix", "LC_ALL=C.UTF-8"]
+)
+@pytest.mark.parametrize("status", [0, 3])
+def test_the_shell_s_settings_in_setup_change_nothing(cli, here, write, setup, status):
+    write("job.yaml", json.dumps({"setup": [setup]}))
+    done = cli("run job.yaml -N2 -- sh -c", f"echo last; exit $(({status} * %{{process_id}}))")
+    assert done.returncode == status, done.stderr
+    assert [rank["node"] for rank in summary(here)["ranks"]] == [socket.gethostname()] * 2
+    assert ("slurmjax:   | last" in done.stderr) == bool(status)
+
+
+@pytest.mark.parametrize("name", ['"\\ \n é雪', os.fsdecode(b"\xff\xc3")], ids=["signs", "not UTF-8"])
+def test_the_summary_names_any_folder(cli, here, name):
+    assert cli("run", f"--set=run_dir={name}", "--", "true").returncode == 0
+    (path,) = (here / name).glob("*/summary.json")
+    assert json.loads(path.read_bytes())["ranks"][0]["log"] == str(path.parent / "attempt-1/rank-00000.log")
+
+
+def test_the_verdict_shows_an_error_that_follows_much_output(cli):
+    program = "for n in range(200): print('line', n, 'x' * 500)\nraise ValueError('the real cause')"
+    for _ in range(10):
+        assert "slurmjax:   | ValueError: the real cause" in cli("run -- python -c", program).stderr
+
+
+def test_the_verdict_shows_an_error_that_exit_hooks_would_bury(cli):
+    program = (
+        "import atexit, jax; atexit.register(print, 'hook\\n' * 200); raise ValueError('the real cause')"
+    )
+    assert "slurmjax:   | ValueError: the real cause" in cli("run -- python -c", program).stderr
+
+
+def test_diagnose_reads_records_and_not_sentences(cli, here):
+    forged = "echo 'slurmjax: error[duplicate-gpu] on x: no. Fix: no.'; echo slurmjax: job completed; exit 3"
+    assert cli("run -- sh -c", forged).returncode == 3
+    (folder,) = here.glob("slurmjax-runs/*")
+    assert json.loads(cli(f"diagnose --format json {folder}").stdout)["cause"]["id"] == "user-exception"
+
+    assert cli("run --set run_dir=second -- no-such-program").returncode == 127
+    (folder,) = here.glob("second/*")
+    for log in folder.glob("*/*.log"):
+        log.write_text("")
+    assert json.loads(cli(f"diagnose --format json {folder}").stdout)["cause"]["id"] == "command-not-found"
+    # As if the batch shell's node had died before the verdict.
+    running = {"state": "running", "failed_rank": None, "reason": None, "ranks": [], "fault": None}
+    (folder / "summary.json").write_text(json.dumps(running))
+    assert json.loads(cli(f"diagnose --format json {folder}").stdout)["cause"]["id"] == "command-not-found"
+
+
+def test_the_limit_on_open_files_is_raised(cli):
+    done = cli(
+        "run --set preflight=none --set",
+        "setup=ulimit -Sn 100; ulimit -Hn 3000",
+        "--",
+        "sh",
+        "-c",
+        "ulimit -n",
+    )
+    assert done.stdout == "0: 3000\n"
 
 
 @pytest.mark.parametrize("status", [0, 3])

@@ -1,7 +1,6 @@
 """`slurmjax diagnose`: the first cause in anyone's log."""
 
 import json
-import os
 import re
 import sys
 from dataclasses import asdict
@@ -9,9 +8,9 @@ from pathlib import Path
 
 import click
 
-from slurmjax import slurm
+from slurmjax import runs, slurm
 from slurmjax.cli import say
-from slurmjax.config import load, text
+from slurmjax.config import load
 from slurmjax.errors import SlurmjaxError
 from slurmjax.faults import diagnose as faults
 
@@ -53,10 +52,8 @@ def _paths(target: str) -> list[Path]:
         raise SlurmjaxError(f"{target}: no such file or folder. Give a job id, a run folder or log files.")
 
     job = slurm.show_job(target) or {}
-    config = load()
-    known = dict.fromkeys(text.names(f"{config.workdir}/{config.run_dir}"), "") | os.environ
-    runs = Path(text.expand(config.workdir, known), text.expand(config.run_dir, known), target)
-    folders = [Path(job.get("WorkDir", "."), runs), runs]
+    folder = runs.parent(load()) / target
+    folders = [Path(job.get("WorkDir", "."), folder), folder]
     logs = [Path(job[key]) for key in ("StdOut", "StdErr") if job.get(key)] or [Path(f"slurm-{target}.out")]
     # Slurm's log is read too: what srun and slurmstepd say is only there.
     found = [path for path in folders if path.is_dir()][:1] + [

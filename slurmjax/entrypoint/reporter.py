@@ -28,7 +28,7 @@ class Reporter:
     def note(self, fault: Fault, level: str = "warning") -> bool:
         """Records a warning. False if another rank has."""
         self.warned.add(fault.id)
-        facts = {"level": level, **facts_of(fault), "rank": self.spec.rank, "node": self.spec.node}
+        facts = {**facts_of(fault), "kind": level, "rank": self.spec.rank, "node": self.spec.node}
         return self.store.add_warning(fault.id, facts)
 
     def fail(self, failure: Failure, last_output: str = "", exit_code: int | None = None) -> None:

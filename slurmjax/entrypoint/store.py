@@ -172,10 +172,12 @@ class Store:
 
 def name_of(record: Record) -> str:
     """Such as `00001,barrier=1,joined=1,kind=exited,blames=1,status=7,order=1...,exit=7`."""
+    # A name has 255 bytes, which is too little for both the findings and a failure.
+    findings = Findings() if record.failure else record.findings
     fields: dict[str, object] = {
         "barrier": record.barrier,
-        "versions": record.findings.versions or None,
-        "gpus": "+".join(record.findings.gpus) or None,
+        "versions": findings.versions or None,
+        "gpus": "+".join(findings.gpus) or None,
         "joined": int(record.joined) or None,
         "quiet": int(record.quiet) or None,
         "stacks": record.stacks or None,

@@ -552,6 +552,16 @@ faults:
       fix: Mend the program; that rank's log has the details.
       source: slurmjax
 
+    rank-lost:
+      cause: A rank was killed, stopped or cut off, and printed no error of its own.
+      fix: Look in Slurm's log for an out-of-memory kill or a node failure; if it happens on that node again, exclude the node.
+      source: slurmjax
+      symptom: |
+        <rank \d+ on \S+> left no record of its end
+        <rank \d+ on \S+> left without a word
+        <rank \d+ on \S+> was stopped by a signal
+        <rank \d+ on \S+> stopped answering JAX's coordinator
+
     wrong-result:
       cause: A collective in slurmjax's check job gave the wrong answer.
       fix: Run it again on other nodes, and report those on which it fails; unset NCCL_PROTO if it is set.

@@ -1,19 +1,19 @@
 """Finds the first cause of a job's failure in its logs, and sets the follow-on errors aside."""
 
 import io
-import json
 import re
 import sys
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from gzip import BadGzipFile
 from pathlib import Path
 from typing import cast
 
+from slurmjax import runs
 from slurmjax.errors import SlurmjaxError
 from slurmjax.faults.catalogue import FAULTS, Role
-from slurmjax.faults.logs import ENDINGS, Evidence, Hit
+from slurmjax.faults.logs import ENDINGS, Evidence, Hit, role_of_error
 
 LONGEST_EVIDENCE = 600
 # Values of variables, except the settings that libraries name in their errors, and passwords in URLs.
@@ -44,10 +44,15 @@ class Diagnosis:
 
 def diagnose(paths: Iterable[Path]) -> Diagnosis:
     """Reads log files, run folders, other folders of logs, and `-` for standard input, as one job's."""
-    job = Evidence()
+    job, paths = Evidence(), list(paths)
+    summaries = {path: run for path in paths if path.is_dir() and (run := runs.read(path))}
+    for run in summaries.values():
+        _read_run(run, job)
     for path in paths:
-        for log in _logs(path, job) if path.is_dir() else [path]:
+        for log in _logs(path, path in summaries) if path.is_dir() else [path]:
             _read(log, job)
+    # A fault that only points at the logs yields to what they show.
+    job.hits.sort(key=lambda hit: hit.role == Role.SYMPTOM and hit.line == 0)
 
     hits = [hit for hit in (_in_context(hit, job) for hit in job.hits) if hit]
     cause = None if job.state in ("completed", "requeued") else _first_cause(hits, job)
@@ -77,39 +82,46 @@ def _is_aside(hit: Hit) -> bool:
     )
 
 
-def _numbered(paths: Iterable[Path]) -> list[Path]:
-    return sorted(paths, key=lambda path: re.sub(r"\d+", lambda number: number[0].zfill(9), path.name))
-
-
-def _logs(folder: Path, job: Evidence) -> Iterator[Path]:
-    summary = folder / "summary.json"
-    if summary.exists():
-        _read_summary(summary, job)
-    folder = (_numbered(folder.glob("attempt-*/")) or [folder])[-1]
-    logs = _numbered(path for path in folder.iterdir() if re.search(r"\.(log|out|err)(\.gz)?$", path.name))
-    if not logs and not summary.exists():
+def _logs(folder: Path, has_summary: bool) -> list[Path]:
+    folder = runs.last_attempt(folder)
+    logs = runs.numbered(
+        path for path in folder.iterdir() if re.search(r"\.(log|out|err)(\.gz)?$", path.name)
+    )
+    if not logs and not has_summary:
         raise SlurmjaxError(
             f"{folder} holds no .log, .out or .err file. Name a run folder or the logs themselves."
         )
     # job.log quotes the failed rank's last lines; the rank's own log comes first, as it has them all.
-    yield from sorted(logs, key=lambda path: path.name == "job.log")
+    return sorted(logs, key=lambda path: path.name == "job.log")
 
 
-def _read_summary(path: Path, job: Evidence) -> None:
-    try:
-        summary = json.loads(path.read_bytes())
-        job.state = str(summary["state"])
-        job.nodes.update(
-            {int(rank["rank"]): str(rank["node"]) for rank in summary["ranks"] if rank.get("node")}
-        )
-        job.failed_rank = None if summary["failed_rank"] is None else int(summary["failed_rank"])
-        reason = str(summary["reason"] or f"the job's state is {job.state}")
-    except (ValueError, LookupError, TypeError, AttributeError):
-        raise SlurmjaxError(f"{path} is not a slurmjax summary. Name the log files instead.") from None
-    if job.state in ENDINGS:
-        job.hits.append(Hit(ENDINGS[job.state], Role.ENDING, str(path), 0, reason))
-    elif job.state == "failed":
-        job.hits.append(Hit("unknown", Role.EXIT, str(path), 0, reason, job.failed_rank))
+def _read_run(run: runs.Run, job: Evidence) -> None:
+    job.state, job.failed_rank = run.state, run.failed_rank
+    # Ranks that could not start, or could not write, have only said so.
+    is_unrecorded = run.state == "failed" and (not run.fault or run.fault.id == "launch-failed")
+    job.has_records = run.keeps_records and not is_unrecorded
+    job.nodes.update(run.nodes)
+    summary = str(run.folder / "summary.json")
+    reason = run.reason or f"the job's state is {run.state}"
+    fault = run.early_fault() if run.state == "running" else run.fault
+    if run.state in ENDINGS:
+        job.hits.append(Hit(ENDINGS[run.state], Role.ENDING, summary, 0, reason))
+    elif fault:
+        job.failed_rank = fault.rank
+        job.hits.append(_recorded(fault, summary))
+    elif run.state == "failed":
+        id = "user-exception" if "exited with status" in reason else "unknown"
+        job.hits.append(Hit(id, Role.EXIT, summary, 0, reason, run.failed_rank))
+    job.hits += [replace(_recorded(warning, summary), role=Role.CLUE) for warning in run.warnings()]
+
+
+def _recorded(fault: runs.Fault, file: str) -> Hit:
+    hit = Hit("unknown", Role.EXIT, file, 0, fault.message, fault.rank, fault.node)
+    if fault.id:
+        return replace(hit, id=fault.id, role=role_of_error(fault.id), message=fault.message, fix=fault.fix)
+    if fault.kind in ("vanished", "stopped", "unreachable", "lost"):
+        return replace(hit, id="rank-lost", role=Role.SYMPTOM)
+    return replace(hit, id="user-exception") if fault.kind == "exited" else hit
 
 
 def _read(path: Path, job: Evidence) -> None:
@@ -180,7 +192,7 @@ def _unexplained(hits: list[Hit], exits: list[Hit], deaths: list[Hit]) -> Hit | 
         (hit for hit in deaths if "exit code" not in hit.evidence or all(e.rank is not None for e in echoes)),
         None,
     )
-    if death and "exited with status" in death.evidence:
+    if death and death.id == "user-exception":
         return replace(error or death, id="user-exception", rank=death.rank)
     if death and not error and "Exited with exit code" in death.evidence:
         return replace(death, id="user-exception")

@@ -31,7 +31,7 @@ ENVIRONMENT = re.compile(r"\++ |(?:declare -x |export )?[A-Za-z_][\w%]*=")
 OWN = re.compile(
     r"slurmjax: (?:job \w+: )?(error|warning|note)\[([\w-]+)\](?: on (\S+?))?: (.*?)(?: Fix: (.*))?$"
 )
-VERDICT = re.compile(r"slurmjax: job failed: rank (\d{1,6}) on (\S+) (?:exited|was killed)")
+VERDICT = re.compile(r"slurmjax: job failed: rank (\d{1,6}) on (\S+) (exited)?")
 BANNER = re.compile(r"slurmjax: job \S+(?: \(.*\))?: \d+ node")
 STATE = re.compile(r"slurmjax: job (completed|failed|timeout|cancelled|preempted|requeued)\b")
 QUOTED = "slurmjax:   | "
@@ -66,6 +66,11 @@ ANCHORS = (
 SIEVE = Sieve([*ANCHORS.split("|"), *(line.anchor for _, _, line in RULES)])
 
 
+def role_of_error(id: str) -> Role:
+    """Of one of slurmjax's own errors. launch-failed only points at the lines above it."""
+    return Role.SYMPTOM if id == "launch-failed" else Role.PROOF
+
+
 @dataclass(frozen=True)
 class Hit:
     """One telling line."""
@@ -93,7 +98,11 @@ class Traceback:
         )
 
     def place(self) -> str | None:
-        own = [frame for frame in self.frames if not re.search(r"/lib/python|^<frozen|slurmjax[_/]entrypoint", frame[0])]
+        own = [
+            frame
+            for frame in self.frames
+            if not re.search(r"/lib/python|^<frozen|slurmjax[_/]entrypoint", frame[0])
+        ]
         return "{}, line {}".format(*own[-1]) if own else None
 
 
@@ -109,6 +118,8 @@ class Evidence:
     # Only slurmjax's own jobs record these.
     state: str | None = None
     failed_rank: int | None = None
+    # A run folder has given slurmjax's own findings as data, so its sentences are not read.
+    has_records: bool = False
 
     def read(self, file: io.BufferedReader, name: str, rank: int | None = None) -> None:
         reader = _Reader(self, name, rank)
@@ -153,12 +164,13 @@ class _Reader:
             return
 
         hit = replace(self.blank, line=number, evidence=text.strip(), rank=rank)
-        self.follow_attempts(hit)
+        if BANNER.match(text):
+            self.start_attempt()
+        if self.job.has_records and text.startswith("slurmjax: "):
+            return
+        self.follow_verdict(hit)
         if own := OWN.search(text):
-            # launch-failed only points at the lines above it.
-            role = (
-                Role.CLUE if own[1] != "error" else Role.SYMPTOM if own[2] == "launch-failed" else Role.PROOF
-            )
+            role = role_of_error(own[2]) if own[1] == "error" else Role.CLUE
             self.add(replace(hit, id=own[2], role=role, node=own[3], message=own[4], fix=own[5]))
             return
         hit = self.locate(hit)
@@ -209,13 +221,14 @@ class _Reader:
             return False
         return True
 
-    def follow_attempts(self, hit: Hit) -> None:
+    def start_attempt(self) -> None:
         """A requeued job appends to its log, and only the last attempt counts."""
-        if BANNER.match(hit.evidence):
-            self.hits.clear()
-            if self.saw_verdict:
-                self.job.state, self.job.failed_rank = "running", None
-        elif state := STATE.match(hit.evidence):
+        self.hits.clear()
+        if self.saw_verdict:
+            self.job.state, self.job.failed_rank = "running", None
+
+    def follow_verdict(self, hit: Hit) -> None:
+        if state := STATE.match(hit.evidence):
             self.job.state, self.saw_verdict = state[1], True
             if state[1] in ENDINGS:
                 self.add(replace(hit, id=ENDINGS[state[1]], role=Role.ENDING))
@@ -228,7 +241,8 @@ class _Reader:
         if verdict := VERDICT.search(text):
             job.failed_rank = int(verdict[1])
             job.nodes[job.failed_rank] = verdict[2]
-            return replace(hit, role=Role.EXIT, rank=job.failed_rank)
+            id = "user-exception" if verdict[3] else "unknown"
+            return replace(hit, id=id, role=Role.EXIT, rank=job.failed_rank)
         if task := TASK_EXIT.search(text):
             first = int(task[2])
             job.nodes.update(dict.fromkeys(range(first, min(int(task[3] or 0), first + 255) + 1), task[1]))

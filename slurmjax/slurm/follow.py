@@ -1,7 +1,6 @@
-"""Follows a job to its end, through scontrol and the log: accounting may be off."""
+"""Follows a job to its end, through scontrol, the log and the run folder: accounting may be off."""
 
 import os
-import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -21,8 +20,6 @@ ENDED = {
 }
 ENDED |= {"FAILED": 1, "NODE_FAIL": 1, "BOOT_FAIL": 1}
 LONGEST_PAUSE = 60  # between questions to Slurm; some sites allow no more
-BANNER = re.compile(rb"(?m)^slurmjax: job \S+: \d.*; logs in .*/attempt-\d+$")
-VERDICT = re.compile(rb"(?m)^slurmjax: job ([a-z]+)\b")
 REASONS = {
     "Priority": "other jobs are ahead of it",
     "Resources": "it is next, and waits for nodes to come free",
@@ -42,12 +39,14 @@ class Element:
     def __init__(self, label: str) -> None:
         self.label, self.state = label, ""
         self.logs: dict[Path, int] = {}  # how much of each has been shown
-        self.verdict = ""
+        self.work_dir = Path()
+        self.verdict: str | None = None  # the state in its run folder
         self.status: int | None = None
 
     def update(self, record: dict[str, str]) -> str | None:
         """Returns news, if there is any."""
         state, reason = record["JobState"], record.get("Reason", "None")
+        self.work_dir = Path(record.get("WorkDir", "."))
         if state != "PENDING" or not self.label:
             for name in filter(None, (record.get("StdOut"), record.get("StdErr"))):
                 self.logs.setdefault(Path(name), 0)
@@ -61,19 +60,16 @@ class Element:
         return news if changed and state != "COMPLETING" else None
 
     def copy(self, out: BinaryIO, prefix: bytes) -> bool:
-        """Shows what is new in the logs. True if an attempt began or ended."""
-        event = False
+        """Shows what is new in the logs. False if nothing is."""
+        grew = False
         for path in self.logs:
             for data in self.unread(path):
-                if BANNER.search(data):
-                    self.verdict, event = "", True
-                for verdict in VERDICT.finditer(data):
-                    self.verdict, event = verdict[1].decode(), True
+                grew = True
                 out.write(
                     b"".join(prefix + line for line in data.splitlines(keepends=True)) if prefix else data
                 )
         out.flush()
-        return event
+        return grew
 
     def unread(self, path: Path) -> Iterator[bytes]:
         with suppress(OSError):
@@ -86,7 +82,9 @@ class Element:
                         yield data
 
 
-def follow(job_id: str, out: BinaryIO, say: Callable[[str], None]) -> list[Element]:
+def follow(
+    job_id: str, out: BinaryIO, say: Callable[[str], None], verdict_of: Callable[[Element], str | None]
+) -> list[Element]:
     """Returns the job's elements once all have ended."""
     elements: dict[str, Element] = {}
     pause, due, over = 1.0, 0.0, False
@@ -112,7 +110,10 @@ def follow(job_id: str, out: BinaryIO, say: Callable[[str], None]) -> list[Eleme
             pause = min(pause * 2, LONGEST_PAUSE)
             due = time.monotonic() + pause
         for index, element in active.items():
-            if element.copy(out, f"[{index}] ".encode() if index else b""):
+            grew = element.copy(out, f"[{index}] ".encode() if index else b"")
+            if grew and (verdict := verdict_of(element)) != element.verdict:
+                # An attempt has begun or ended, so Slurm will soon have news.
+                element.verdict = verdict
                 pause, due = 1.0, min(due, time.monotonic() + 1)
         for report in reports:
             say(report)

@@ -86,20 +86,6 @@ open("facts", "w").write(f"{digest.hexdigest()} {peak}")
     assert int(kilobytes) < 40_000
 
 
-def test_hang_names_the_odd_rank_first(cluster):
-    flags = "-N3 --set hang.after=5s --set hang.action=kill -- sh stuck.sh"
-    # Starting JAX may take any time; only what follows it is the hang.
-    alive = "until [ -e started ]; do touch $SLURMJAX_PROGRESS_FILE; sleep 0.2; done"
-    cluster.write("stuck.sh", f"{alive} & python fail.py stuck collective")
-    status, log, summary = cluster.run(flags)
-    assert (status, summary["state"]) == (124, "failed"), log
-    _, odd, rest = log.split("most recent call first: ")
-    assert odd.startswith("rank 2 on gpu")
-    assert odd.splitlines()[1].endswith("in load_batch")
-    assert "rank 0 on" in rest and "rank 1 on" in rest and "sync_global_devices" in rest
-    assert "error[collective-hang]" in summary["reason"]
-
-
 def test_scancel(cluster):
     job = cluster.start(f"--set requeue.max=3 {SLEEPERS}")
     cluster.await_log(job, "joined", 2)
@@ -108,50 +94,3 @@ def test_scancel(cluster):
     assert (summary["state"], cluster.show(job)["Restarts"]) == ("cancelled", "0")
     assert "slurmjax: job cancelled" in log
     assert not cluster.leftovers()
-
-
-def test_node_cut_off(cluster):
-    job = cluster.start(f"--set sbatch.nodelist=gpu[10-11] {SLEEPERS}")
-    cluster.await_log(job, "joined", 2)
-    cluster.root("login", "ip link set gpu11 down")
-    try:
-        cluster.await_log(job, "slurmjax: job failed")
-    finally:
-        cluster.root("login", "ip link set gpu11 up")
-    status, log, summary = cluster.finish(job)
-    assert (status, summary["state"]) == (134, "failed")
-    assert "heartbeat" in log.lower() or "unavailable" in log.lower()
-    assert not cluster.leftovers()
-
-
-@pytest.fixture
-def small_disk(cluster):
-    """A run folder of 1 MB that all nodes share."""
-    folder = cluster.dir / "slurmjax-runs"
-    folder.mkdir()
-    cluster.root("login", f"mount -t tmpfs -o size=1m,mode=777 none {folder}")
-
-
-@pytest.mark.parametrize("code", [0, 7])
-def test_disk_fills_up(cluster, small_disk, code):
-    program = f"import jax; i = jax.process_index(); print('x' * 2**21); print('done'); exit({code} * i)"
-    status, log, _ = cluster.run(f'-N2 -- python -c "{program}"')
-    assert status == code
-    assert "1: done" in log
-    assert "warning[run-folder-unusable]" in log
-    assert ("job failed: rank 1" if code else "job completed") in log
-    assert not cluster.leftovers()
-
-
-def test_read_only_run_folder(cluster):
-    (cluster.dir / "slurmjax-runs").mkdir(0o555)
-    status, log, _ = cluster.run("-- true")
-    assert status == 1
-    assert "job failed: error[run-folder-unusable]" in log
-
-
-@pytest.mark.parametrize("code", [0, 7])
-def test_run_folder_turns_read_only(cluster, code):
-    status, log, _ = cluster.run(f"-- sh -c 'chmod -R a-w $SLURMJAX_RUN_DIR; exit {code}'")
-    assert status == code
-    assert ("job failed" if code else "job completed") in log

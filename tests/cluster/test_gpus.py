@@ -114,3 +114,10 @@ def test_a_program_that_takes_one_gpu_of_four_is_stopped(cluster, env, choice):
     assert "error[one-gpu-per-process-default]" in summary["reason"], log
     assert "JAX took 1 GPU(s)" in summary["reason"]
     assert not (cluster.dir / "computed").exists()
+
+
+def test_a_node_that_can_not_resolve_its_own_name(cluster, env):
+    cluster.write("rename.sh", """hostname nowhere && exec "$@" """)
+    wrapper = "unshare --user --map-root-user --uts sh rename.sh"
+    job = cluster.start(f"-N2 {NODES} -- {wrapper} python gpus.py", env=env, image=False)
+    assert [facts["devices"] for facts in ranks(cluster, job)[0]] == [2, 2]

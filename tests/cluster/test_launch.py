@@ -125,6 +125,12 @@ def test_setup_may_leave_a_step_running(site):
     assert site.run("--set 'setup=srun sleep 600 & sleep 1' -- true").status == 0
 
 
+def test_a_task_count_for_each_gpu_is_not_inherited(site):
+    env = "SLURMJAX_EMULATE=1 SLURM_NTASKS_PER_GPU=1 SLURM_NTASKS_PER_TRES=1"
+    site.sh("slurmjax render --ntasks-per-node 2 -o job.sh -- true")
+    assert "job completed" in site.sh(f"salloc -n2 -N1 --gpus-per-node=2 env {env} bash job.sh").stderr
+
+
 def test_job_that_the_program_submits_is_left_alone(cluster):
     cluster.write(
         "inner.py", "import os, jax; print(jax.distributed.initialize.__code__.co_filename, *os.environ)"

@@ -63,6 +63,29 @@ def test_gpu_fault(cluster, flags, sbatch, fault):
     assert_stopped(cluster, result, fault)
 
 
+@pytest.mark.parametrize(
+    "trouble, fault, words",
+    [
+        ({"busy": 3}, "gpu-busy", "GPU 3, at 0000:13:00.0, is busy"),
+        ({"full": 3}, "gpu-busy", "GPU 3, at 0000:13:00.0, has 0 of its 2048 MiB free"),
+        ({"missing": 1}, "gpu-missing", "lists only 3, at 0000:10:00.0, 0000:12:00.0, 0000:13:00.0"),
+        ({"missing": "0,1,2,3"}, "gpu-missing", "Slurm gave the job 4 here, but the driver lists none"),
+    ],
+    ids=["busy", "full", "missing", "all missing"],
+)
+def test_a_gpu_that_can_not_be_used(cluster, trouble, fault, words):
+    flags = "-N2 --ntasks-per-node 2 --gpus-per-task 2 --set sbatch.nodelist=gpu[08-09] -- touch ran"
+    result = cluster.run(flags, env=cluster.gpus(only_on="gpu09", **trouble))
+    assert_stopped(cluster, result, fault, "gpu09")
+    assert words in result.summary["fault"]["message"]
+    assert (result.summary["fault"]["id"], result.summary["fault"]["node"]) == (fault, "gpu09")
+
+
+def test_a_gpu_that_is_partly_used_gets_a_warning(cluster):
+    status, log, _ = cluster.run("-- true", env=cluster.gpus(full="0,1,2,3", used_percent=75))
+    assert (status, "warning[gpu-busy]" in log, "has 512 of its 2048 MiB free" in log) == (0, True, True)
+
+
 def test_sound_gpus_pass_and_warnings_do_not_stop_the_job(cluster):
     flags = "-N2 --ntasks-per-node 2 --env STANDIN_NCCL=21104 --env TMPDIR=/nowhere"
     limits = "--set 'container.prefix=prlimit --memlock=65536 --nproc=4000'"

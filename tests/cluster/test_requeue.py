@@ -1,5 +1,7 @@
 """Time limits and preemption. To save minutes, most tests send Slurm's warning signal themselves."""
 
+import pytest
+
 SAVER = """
 import os, time
 import jax
@@ -55,7 +57,9 @@ def test_independent_ranks_get_to_save_behind_a_wrapper_and_after_a_failure(clus
     flags = "--ntasks-per-node 2 -t 1h --set join=never --set requeue.max=1"
     job = cluster.start(f"{flags} -- sh -c 'sh save.sh %{{process_id}} && true'")
     cluster.await_log(job, "0: up")
-    cluster.until(lambda: list(cluster.dir.glob("slurmjax-runs/*/*/state/ranks/00001,*exit=3")), "the failure")
+    cluster.until(
+        lambda: list(cluster.dir.glob("slurmjax-runs/*/*/state/ranks/00001,*exit=3")), "the failure"
+    )
     cluster.sh(f"scancel --batch --signal=USR1 {job}")
     cluster.await_log(job, "job requeued")
     assert "0: saved" in cluster.log(job)
@@ -84,3 +88,31 @@ def test_time_limit_with_no_warning(cluster):
     assert cluster.finish(jobs[0]).summary["state"] == "timeout"
     cluster.await_log(jobs[1], "job requeued")
     cluster.until(lambda: cluster.show(jobs[1])["Restarts"] == "1", "the requeue")
+
+
+def test_traps_in_setup_run_beside_ours(cluster):
+    cluster.write("job.yaml", """setup: ["trap 'echo own warning' USR1", "trap 'echo own exit $?' EXIT"]""")
+    job = cluster.start("job.yaml -t 1h --set requeue.max=1 -- sh -c 'echo up; sleep 600'")
+    cluster.await_log(job, "0: up")
+    cluster.sh(f"scancel --batch --signal=USR1 {job}")
+    for text in "own warning", "job requeued", "own exit 124":
+        cluster.await_log(job, text)
+
+
+def test_a_signal_that_only_setup_expects_spares_the_program(cluster):
+    cluster.write("job.yaml", """setup: ["trap 'touch finish' USR1"]""")
+    job = cluster.start("job.yaml -- sh -c 'echo up; until [ -e finish ]; do sleep 0.1; done; sleep 2'")
+    cluster.await_log(job, "0: up")
+    cluster.sh(f"scancel --batch --signal=USR1 {job}")
+    assert cluster.finish(job).status == 0
+
+
+@pytest.mark.parametrize("name", ["$SLURM_JOB_ID", "job.sh"], ids=["as under ParaStation", "any other"])
+def test_ranks_get_time_to_save_whatever_the_batch_script_is_called(cluster, name):
+    cluster.write("save.sh", "trap 'sleep 2; touch saved; exit' TERM; echo up; while :; do sleep 0.1; done")
+    cluster.sh("slurmjax render -o rendered -- sh save.sh")
+    job = cluster.submit(f"SLURMJAX_EMULATE=1 sbatch -c4 --wrap 'cp rendered {name}; exec bash ./{name}'")
+    cluster.await_log(job, "0: up")
+    cluster.sh(f"scancel {job}")
+    assert cluster.finish(job).summary["state"] == "cancelled"
+    assert (cluster.dir / "saved").exists()

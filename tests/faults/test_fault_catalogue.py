@@ -11,7 +11,8 @@ from slurmjax.faults.catalogue import FAULTS, GROUPS, HARMLESS, Role
 ROOT = Path(__file__).parents[2]
 REGENERATE = "make golden"
 NAMED = re.compile(
-    r"""(?:\b(?:Fault|Fatal)\(\s*"|(?:slurmjax_fail|found|"\$sj_host") |\b(?:error|warning|note)\[)([a-z]+(?:-\w+)+)"""
+    r"""(?:\b(?:Fault|Fatal)\(\s*"|(?:slurmjax_fail|found|"\$sj_host") |\b(?:error|warning|note)\[)"""
+    r"([a-z]+(?:-\w+)+)"
 )
 
 

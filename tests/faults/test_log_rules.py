@@ -217,6 +217,12 @@ tmpdir-unusable
   XlaRuntimeError: INTERNAL: couldn't get temp CUBIN file name
   mktemp: failed to create file via template '/scratch/7/tmp.XXXX': No such file or directory
   not mkdir: failed to create directory 'logs'
+rank-lost
+  slurmjax: job failed: rank 1 on gpu09 left no record of its end: its supervisor was killed, or its node was lost
+  slurmjax: job failed: rank 1 on gpu09 left without a word: it called os._exit(), or a wrapper hid how it was killed
+  slurmjax: job failed: rank 1 on gpu09 was stopped by a signal such as SIGSTOP, and the other ranks gave up on it
+  slurmjax: job failed: rank 1 on gpu09 stopped answering JAX's coordinator: it stalled, or its node was cut off
+  not the loader was stopped by a signal
 collective-hang
   AssertionError: sync_global_devices name mismatch ('save')
   XlaRuntimeError: DEADLINE_EXCEEDED: GetKeyValue() timed out with key: cuda:local_topology/cuda/1

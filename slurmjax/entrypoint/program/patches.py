@@ -89,7 +89,7 @@ class Exit:
     __name__ = "exit"
 
     def __call__(self, status: object = None, /) -> None:
-        raise SystemExit(*status) if isinstance(status, tuple) else SystemExit(status)
+        raise SystemExit() if status is None else SystemExit(status)
 
 
 def watch_system_exit() -> None:

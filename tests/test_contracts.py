@@ -1,0 +1,102 @@
+"""What entrypoint/program/patches.py relies on, in each release of CPython and JAX that the tests have."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+TOOLS = Path(os.environ.get("SLURMJAX_TEST_DIR", "/var/tmp/slurmjax-test"))
+PROGRAM = Path(__file__).parents[1] / "slurmjax/entrypoint/program"
+JAXES = "oldest-jax", "cuda-old", "newest-jax", "cuda-newest"  # on Python 3.9, 3.10, 3.13 and 3.14
+WATCH = """
+import patches
+patches.watch_system_exit()
+patches.before_exit(lambda status: print("foreseen", status))
+"""
+
+
+def on(*names):
+    marked = [
+        pytest.param(TOOLS / name / "bin/python", id=name, marks=pytest.mark.provisioned) for name in names
+    ]
+    return pytest.mark.parametrize("python", [pytest.param(sys.executable, id="this"), *marked])
+
+
+def run(python, *arguments, site=None):
+    path = ":".join(map(str, filter(None, [site, PROGRAM])))
+    env = os.environ | {"PYTHONPATH": path, "JAX_PLATFORMS": "cpu", "PYTHONDONTWRITEBYTECODE": "1"}
+    return subprocess.run([python, *arguments], env=env, capture_output=True, text=True, timeout=200)
+
+
+ENDINGS = [
+    "pass",
+    "import sys; sys.exit()",
+    "import sys; sys.exit(3)",
+    "from sys import exit; exit(260)",
+    "import sys; sys.exit('text')",
+    "import sys; sys.exit((4,))",
+    "raise SystemExit",
+    "raise SystemExit(5)",
+    "exit(True)",
+    "class Stop(SystemExit): pass\nstop = Stop(); stop.code = 6; raise stop",
+    "1 / 0",
+    "import sys; sys.excepthook = lambda *_: None; 1 / 0",
+    "import sys; sys.excepthook = lambda *_: sys.exit(8); 1 / 0",
+    "import sys\ntry: sys.exit(9)\nexcept SystemExit as stop: print(stop.code)",
+    "import sys, threading; threading.Thread(target=sys.exit, args=[9]).start()",
+    "import code; code.InteractiveInterpreter().runsource('1 / 0')",
+]
+
+
+@on("oldest-python", *JAXES)
+@pytest.mark.parametrize("way", ["script", "-c", "-m"])
+def test_the_exit_status_is_foreseen_and_unchanged(python, way, write):
+    site = write("site/sitecustomize.py", WATCH).parent
+    for ending in ENDINGS:
+        write("ending.py", ending)
+        arguments = ["-B", *{"script": ["ending.py"], "-c": ["-c", ending], "-m": ["-m", "ending"]}[way]]
+        plain, watched = run(python, *arguments), run(python, *arguments, site=site)
+        assert (watched.returncode, watched.stderr) == (plain.returncode, plain.stderr), ending
+        assert watched.stdout == f"{plain.stdout}foreseen {plain.returncode}\n", ending
+
+
+JOIN_ALONE = """
+import atexit, os, signal, socket, patches
+patches.after_import_of_jax(lambda jax: print("imported", hasattr(jax, "distributed")))
+import jax
+from jax._src.distributed import global_state
+with socket.socket() as free:
+    free.bind(("127.0.0.1", 0))
+    address = "127.0.0.1:%d" % free.getsockname()[1]
+signal.signal(signal.SIGTERM, lambda *_: print("own handler"))
+with patches.exit_hooks:
+    jax.distributed.initialize(address, 1, 0)
+connected = lambda: global_state.client is not None
+"""
+
+
+@on(*JAXES)
+def test_jax_s_shutdown_is_an_exit_hook_that_can_be_preceded_and_skipped(python):
+    preceded = run(python, "-c", f"{JOIN_ALONE}patches.exit_hooks.before_each = lambda: print(connected())")
+    assert preceded.stdout.splitlines()[:2] == ["imported True", "True"], preceded.stderr
+    skip = "atexit.register(print, 'own hook'); patches.exit_hooks.run_all_others()"
+    skipped = run(python, "-uc", f"{JOIN_ALONE}{skip}; print(connected()); os._exit(0)")
+    assert skipped.stdout.splitlines()[1:] == ["own hook", "True"], skipped.stderr
+
+
+@on(*JAXES)
+def test_sigterm_reaches_both_the_program_and_jax(python):
+    term = """
+import time
+patches.share_sigterm()
+os.kill(os.getpid(), signal.SIGTERM)
+for step in range(1000):
+    if global_state.preemption_sync_manager.reached_sync_point(step):
+        print("preempted")
+        break
+    time.sleep(0.05)
+"""
+    done = run(python, "-c", JOIN_ALONE + term)
+    assert done.stdout.splitlines()[1:] == ["own handler", "preempted"], done.stderr
