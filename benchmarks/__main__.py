@@ -4,6 +4,6 @@ import importlib
 import sys
 
 print("| Measure | Result | Target |\n|---|---|---|")
-for name in sys.argv[1:] or ["render", "ranks", "diagnose", "jobs"]:
+for name in sys.argv[1:] or ["render", "start", "ranks", "diagnose", "folder", "jobs"]:
     for row in importlib.import_module(f"benchmarks.{name}").measure():
         print(f"| {' | '.join(row)} |", flush=True)

@@ -5,7 +5,7 @@ import re
 import shutil
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -85,7 +85,7 @@ def rows(cluster: Cluster) -> Iterator[Row]:
     yield (
         "short job, start to end, beside the hand-written script",
         compare(ours, theirs, 25, "s"),
-        "ratio at most 1.15",
+        "ratio at most 1.05",
     )
     ours, theirs = (partial(speed, script) for script in scripts("python train.py"))
     yield "training, beside the same", compare(ours, theirs, 25, "steps/s"), "no difference"
@@ -140,7 +140,7 @@ def rows(cluster: Cluster) -> Iterator[Row]:
     yield "one rank finishes 320 s after the other, past JAX's shutdown timeout", verdict, "completed"
 
 
-def measure() -> Iterator[Row]:
+def on_cluster(rows: Callable[[Cluster], Iterator[Row]]) -> Iterator[Row]:
     os.environ["SLURMJAX_TEST_CLUSTER"] = "benchmark"
     try:
         subprocess.run([CONTROL, RELEASE, "up"], check=True)
@@ -148,3 +148,7 @@ def measure() -> Iterator[Row]:
         yield from rows(Cluster(RELEASE, TOOLS / f"benchmark-{RELEASE}"))
     finally:
         subprocess.run([CONTROL, RELEASE, "down"], check=True)
+
+
+def measure() -> Iterator[Row]:
+    return on_cluster(rows)

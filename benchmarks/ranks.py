@@ -1,9 +1,7 @@
 """The work that falls to one process however many ranks there are, on simulated ranks' files."""
 
 import json
-import os
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -11,46 +9,54 @@ from pathlib import Path
 
 from benchmarks.pairs import Row
 from slurmjax.data import folder
-from slurmjax.render import bundle
+from slurmjax.entrypoint import preflight, spec, stacks
+from slurmjax.entrypoint.records import Findings, Record
+from slurmjax.entrypoint.store import Store, name_of
+from tests.node.conftest import spec_file
 
-LEADER = """
-import time
-from slurmjax_entrypoint import hang, rank, rendezvous
-me, start = rank.Rank(), time.perf_counter()
-assert not me.absent("quiet")
-assert "rank 7 on" in hang.report(me, me.absent("ended")).splitlines()[0]
-middle = time.perf_counter()
-rendezvous.compare(me, me.marks("main"))
-print(middle - start, time.perf_counter() - middle)
+SUMMARY = """
+source "$1"
+sj_run_dir=$2 sj_attempt=$2 sj_ranks_per_host=8
+sj_read_records && sj_write_summary completed
 """
 
 
-def seconds(count: int) -> tuple[float, float, float]:
-    with tempfile.TemporaryDirectory() as run:
-        hosts = " ".join(f"node{i}" for i in range(count // 8))
-        spec = [f"ranks={count}", "tasks_per_node=8", "gpus_per_task=1", "join=auto", f"hosts={hosts}"]
-        files = {f"entrypoint/{name}": text for name, text in bundle(False).items()} | {
-            "state/spec": "\0".join(spec)
-        }
-        for rank in range(count):
-            frames = "".join(
-                f'  File "/x/model.py", line {line + (rank == 7)} in step\n' for line in range(30)
-            )
-            files[f"stack-{rank:05}.txt"] = f"Thread 0x1 (most recent call first):\n{frames}"
-            files[f"state/ranks/{rank:05}.json"] = json.dumps({"rank": rank, "exit_code": 0}) + "\n"
-            files[f"state/quiet/{rank}"] = files[f"state/main/{rank},jax 0.10.2,{rank % 8}"] = ""
-        attempt = Path(run, "attempt-1")
-        for name, text in files.items():
-            (attempt / name).parent.mkdir(parents=True, exist_ok=True)
-            (attempt / name).write_text(text)
-        env = os.environ | {"SLURM_PROCID": "0", "PYTHONPATH": str(attempt / "entrypoint")}
-        hang, meet = map(float, subprocess.check_output([sys.executable, "-c", LEADER], env=env).split())
-        shell = 'source "$1"; sj_run_dir=$2 sj_attempt=$2/attempt-1; sj_summary completed'
-        start = time.perf_counter()
-        subprocess.run(["bash", "-c", shell, "-", folder("templates") / "verdict.sh", run], check=True)
-        summary = time.perf_counter() - start
-        assert len(json.loads(Path(run, "summary.json").read_text())["ranks"]) == count
-        return hang, summary, meet
+def simulate(attempt: Path, count: int) -> Store:
+    """The leader's store, in the folder of a job whose rank 7 is the odd one."""
+    store = Store(str(attempt), spec.parse(spec_file(count, per_host=8), 0))
+    Path(store.ranks).mkdir(parents=True)
+    for rank in range(count):
+        record = Record(rank, 0, Findings("jax 0.10.2", (str(rank % 8),)), quiet=True)
+        Path(store.ranks, name_of(record)).touch()
+        frames = (f'  File "/x/model.py", line {line + (rank == 7)} in step\n' for line in range(30))
+        Path(store.stack_path(rank)).write_text("".join(frames))
+        store.record = store.record if rank else record
+    return store
+
+
+def seconds(count: int) -> list[float]:
+    def hang_report() -> None:
+        records = store.records()
+        groups = stacks.group(list(records.values()), store.read_stacks(list(records)))
+        assert stacks.report(groups, store.spec.topology).startswith(
+            "1 rank(s), most recent call first: rank 7"
+        )
+
+    def summary() -> None:
+        subprocess.run(["bash", "-c", SUMMARY, "-", folder("templates") / "outcome.sh", attempt], check=True)
+        assert len(json.loads(Path(attempt, "summary.json").read_text())["ranks"]) == count
+
+    def comparison() -> None:
+        preflight.compare(store.records(), store.spec.topology)
+
+    times = []
+    with tempfile.TemporaryDirectory() as attempt:
+        store = simulate(Path(attempt), count)
+        for work in hang_report, summary, comparison:
+            start = time.perf_counter()
+            work()
+            times.append(time.perf_counter() - start)
+    return times
 
 
 def measure() -> Iterator[Row]:

@@ -2,7 +2,7 @@
 sj_state='' sj_code=null sj_rank=null sj_reason='' sj_fault=null sj_last_lines=()
 sj_ending='' sj_said='' sj_finishing=''
 # From the ranks' records.
-sj_rank_list='' sj_cause='' sj_silent='' sj_recorded=0 sj_any_joined='' sj_any_terminated=''
+sj_rank_list=() sj_cause='' sj_silent='' sj_any_joined='' sj_any_terminated=''
 sj_host=${SLURMD_NODENAME:-$HOSTNAME}
 
 sj_say() {
@@ -52,30 +52,27 @@ sj_blame() {
 
 # One listing reads every rank, as a record is a file's name: see entrypoint/store.py.
 sj_read_records() {
-  local path name rank code order first=0 log answered=() folder=$sj_attempt/state/ranks
-  sj_rank_list='' sj_cause='' sj_silent='' sj_recorded=0
+  local path name rank=-1 node code order first=0 log folder=$sj_attempt/state/ranks
+  sj_rank_list=() sj_cause='' sj_silent=''
   # NFS may show an old listing until this node makes a change.
   { true >"$folder/refresh" && rm -f "$folder/refresh"; } 2>/dev/null
   sj_json "$sj_attempt" && log=$REPLY
   for path in "$folder"/[0-9]*,*; do
-    name=${path##*/},
-    [[ $name == [0-9]* ]] || continue
+    name=${path:${#folder}+1},
+    # A record that is renamed during the listing may be in it twice.
+    if [[ $name != [0-9]* ]] || ((10#${name%%,*} == rank)); then continue; fi
     rank=$((10#${name%%,*})) code=null
-    [[ -z ${answered[rank]+listed} ]] || continue # it was renamed during the listing
-    answered[rank]=''
     [[ $name != *,joined=* ]] || sj_any_joined=1
-    [[ $name != *,terminated=* ]] || sj_any_terminated=1 answered[rank]=1
-    if [[ $name == *,exit=* ]]; then
-      code=${name##*,exit=} code=${code%,} answered[rank]=1
-    fi
+    [[ $name != *,terminated=* ]] || sj_any_terminated=1
+    [[ $name != *,exit=* ]] || code=${name##*=} code=${code%,}
     if [[ $name == *,order=* ]]; then
-      order=${name##*,order=} order=${order%%,*} answered[rank]=1
+      order=${name##*,order=} order=${order%%,*}
       if ((!first || order < first)); then first=$order sj_cause=$path; fi
+    elif [[ $name != *,terminated=* && $code == null ]]; then
+      sj_silent=${sj_silent:-$rank}
     fi
-    [[ ${answered[rank]} || $sj_silent ]] || sj_silent=$rank
-    sj_rank_list+="${sj_rank_list:+,$'\n'}{\"rank\": $rank, \"node\": \"${sj_hosts[rank / sj_ranks_per_host]}\""
-    sj_rank_list+=", \"exit_code\": $code, \"log\": \"$log/rank-${name%%,*}.log\"}"
-    ((++sj_recorded))
+    node=${sj_hosts[rank / sj_ranks_per_host]}
+    sj_rank_list+=("{\"rank\": $rank, \"node\": \"$node\", \"exit_code\": $code, \"log\": \"$log/rank-${name%%,*}.log\"}")
   done
 }
 
@@ -138,7 +135,7 @@ sj_explain_failure() {
     sj_read_cause
   elif [[ ! -e $sj_attempt/state/spec || ! -w $sj_attempt/state/ranks ]]; then
     sj_reason="srun ended with status $sj_status, and the run folder could not record why; see the lines above"
-  elif ((sj_recorded < sj_shared_ranks)); then
+  elif ((${#sj_rank_list[@]} < sj_shared_ranks)); then
     sj_explain_launch
   elif [[ $sj_silent ]]; then
     # Only now that the step is over is it sure that no record is on its way.
@@ -201,12 +198,12 @@ sj_inspect() {
 }
 
 sj_write_summary() {
-  local text reason=null file=$sj_run_dir/summary.json
+  local text ranks reason=null file=$sj_run_dir/summary.json
   [[ $sj_run_dir ]] || return
   [[ -z $sj_reason ]] || { sj_json "${sj_reason//[[:cntrl:]]/ }" && reason=\"$REPLY\"; }
-  printf -v text '{"version": 1, "job_id": "%s", "state": "%s", "exit_code": %s, "failed_rank": %s, ' \
-    "$sj_folder" "$1" "$sj_code" "$sj_rank"
-  text+="\"reason\": $reason, \"ranks\": ["$'\n'"$sj_rank_list"$'\n'"], \"fault\": $sj_fault}"
+  printf -v ranks ',\n%s' "${sj_rank_list[@]}"
+  printf -v text '{"version": 1, "job_id": "%s", "state": "%s", "exit_code": %s, "failed_rank": %s, "reason": %s, "ranks": [%s\n], "fault": %s}' \
+    "$sj_folder" "$1" "$sj_code" "$sj_rank" "$reason" "${ranks:1}" "$sj_fault"
   {
     [[ -d $sj_run_dir ]] || mkdir -p "$sj_attempt"
     printf '%s\n' "$text" >|"$file.$$" && mv -f "$file.$$" "$file" && return

@@ -39,17 +39,17 @@ def clock():
     return Clock()
 
 
+def spec_file(ranks, per_host=1, **changes):
+    """The bytes that the batch shell would write. A value of None leaves a setting out."""
+    counts = {"ranks": ranks, "shared_ranks": ranks, "ranks_per_host": per_host}
+    pairs = [*(SETTINGS | counts | changes).items()]
+    pairs += [("host", f"node{number}") for number in range(ranks // per_host)]
+    return "".join(f"{name}={value}\0" for name, value in pairs if value is not None).encode()
+
+
 @pytest.fixture
 def settings():
-    """The bytes that the batch shell would write. A value of None leaves a setting out."""
-
-    def make(ranks, per_host=1, **changes):
-        counts = {"ranks": ranks, "shared_ranks": ranks, "ranks_per_host": per_host}
-        pairs = [*(SETTINGS | counts | changes).items()]
-        pairs += [("host", f"node{number}") for number in range(ranks // per_host)]
-        return "".join(f"{name}={value}\0" for name, value in pairs if value is not None).encode()
-
-    return make
+    return spec_file
 
 
 @pytest.fixture
