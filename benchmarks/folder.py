@@ -17,6 +17,13 @@ until [ -e fail-$SLURMJAX_JOB_ID ]; do sleep 0.1; done
 echo failing at $(date +%s.%N); exit 7
 """
 JOIN = "python -c 'import jax; jax.devices()'"
+# A command, and two layouts of it as nodes and tasks a node.
+GROWTH = {
+    "`true`, on the same nodes": ("true", (4, 1), (4, 16)),
+    "`true`, on a node of its own": ("true", (2, 1), (4, 1)),
+    "JAX, on the same node": (JOIN, (1, 2), (1, 5)),
+    "JAX, on a node of its own": (JOIN, (2, 1), (4, 1)),
+}
 
 
 def render(cluster: Cluster, nodes: int, tasks: int, command: str) -> str:
@@ -60,14 +67,14 @@ def rows(cluster: Cluster) -> Iterator[Row]:
         "at most 2 s apart",
     )
     yield "the same at 4 ranks, with 4,096 ranks' records", f"{most:.1f} s", "at most 5 s"
-    for name, nodes, tasks, command in ("`true`", 4, 16, "true"), ("JAX", 1, 4, JOIN):
-        small, large = (cost(cluster, share, nodes, count, command) for count in (1, tasks))
-        ranks, added = nodes * tasks, nodes * (tasks - 1)
-        trips, files = ((more - fewer) / added for fewer, more in zip(small, large, strict=True))
-        totals = f"{small[0]} in all at {nodes} rank(s), {large[0]} at {ranks}"
-        yield f"round trips for one more rank of {name}", f"{trips:.0f}; {totals}", "at most 30"
-        fixed = large[1] - files * ranks
-        yield f"files left by one more rank of {name}", f"{files:.1f}, besides {fixed:.0f}", "at most 2"
+    for name, (command, *layouts) in GROWTH.items():
+        small, large = (cost(cluster, share, *layout, command) for layout in layouts)
+        fewer, more = (nodes * tasks for nodes, tasks in layouts)
+        trips, files = ((b - a) / (more - fewer) for a, b in zip(small, large, strict=True))
+        totals = f"{small[0]} in all at {fewer} ranks, {large[0]} at {more}"
+        yield f"round trips for one more rank: {name}", f"{trips:.0f}; {totals}", "at most 30"
+        fixed = large[1] - files * more
+        yield f"files left by one more rank: {name}", f"{files:.1f}, besides {fixed:.0f}", "at most 2"
 
 
 def measure() -> Iterator[Row]:

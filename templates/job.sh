@@ -5,7 +5,7 @@ sj_script=$0
 sj_lists=() sj_paths=() sj_hosts=()
 sj_folder='' sj_run_dir='' sj_attempt='' sj_entered='' sj_singularity=''
 # Settings that a job may leave out.
-sj_coordinator_host='' sj_coordinator_port='' sj_requeue_max=0 sj_requeue_signal='' sj_depends_on=''
+sj_coordinator_host='' sj_coordinator_port='' sj_requeue_max=0 sj_requeue_signal=''
 
 slurmjax_set() {
   local pair
@@ -81,10 +81,10 @@ sj_make_attempt() {
 # Made now: NFS would cache their absence, and a full disk would refuse them.
 sj_make_state() {
   sj_entrypoint=$sj_attempt/entrypoint
-  mkdir "$sj_entrypoint"{,/jax_plugins} "$sj_attempt"/state{,/ranks,/warnings} || return
+  mkdir "$sj_entrypoint" "$sj_attempt"/state{,/ranks,/warnings} || return
   local name
   # With a file in the place of __pycache__, the ranks don't all write the same bytecode at once.
-  for name in state/{intact,"gate,-1,0"} entrypoint/{,jax_plugins/}__pycache__; do
+  for name in state/{intact,"gate,-1,0"} entrypoint/__pycache__; do
     true >"$sj_attempt/$name" || return
   done
   sj_unpack "$sj_entrypoint"

@@ -1,5 +1,5 @@
 # The allocation's facts, and all that is asked of Slurm.
-sj_scheduler=slurm sj_batch=''
+sj_scheduler=slurm sj_batch='' sj_depends_on=''
 
 sj_field() { [[ " $2" =~ \ $1=([^ ]*) ]] && printf %s "${BASH_REMATCH[1]}"; }
 sj_job() { SLURM_TIME_FORMAT=standard scontrol -o show job "$sj_folder" 2>/dev/null; }

@@ -100,3 +100,20 @@ for step in range(1000):
 """
     done = run(python, "-c", JOIN_ALONE + term)
     assert done.stdout.splitlines()[1:] == ["own handler", "preempted"], done.stderr
+
+
+@on(*JAXES)
+def test_the_plugin_is_called_just_before_the_first_backend(python):
+    program = """
+import importlib, sys, patches
+sys.path.append("/gone")
+plugin = patches.add_plugin("/gone")
+import jax
+plugin.initialize = lambda: print("called with", len(jax._src.xla_bridge._backends), "backends")
+sys.path_importer_cache.clear()
+importlib.invalidate_caches()
+print("imported")
+jax.devices()
+"""
+    done = run(python, "-c", program)
+    assert done.stdout.splitlines() == ["imported", "called with 0 backends"], done.stderr

@@ -42,16 +42,15 @@ def test_full_scripts_pass_shellcheck(write, shellcheck):
     assert (done.returncode, done.stdout) == (0, "")
 
 
-def test_the_bundle_is_the_source(write):
+def test_the_bundle_is_the_source(write, here):
     whole = render(Job())
     for path in [*PACKAGE.glob("entrypoint/**/*.py"), *folder("templates").glob("*.sh")]:
         assert path.read_text() in whole or path.name == "local.sh", path
     # Nothing in a module ends its quotes or its here-document early.
-    unpacked = write("jax_plugins/made", "").parents[1]
     unpack = whole[whole.index("sj_unpack() {") :].removesuffix("job\n")
-    subprocess.run(["bash", write("unpack", f'{unpack}sj_unpack "$1"'), unpacked], check=True)
+    subprocess.run(["bash", write("unpack", f'{unpack}sj_unpack "$1"'), here], check=True)
     program = "import json, slurmjax_entrypoint as s; print(json.dumps(s.SOURCES))"
-    sources = json.loads(subprocess.check_output([sys.executable, "-c", program], cwd=unpacked))
+    sources = json.loads(subprocess.check_output([sys.executable, "-c", program], cwd=here))
     modules = [path for path in PACKAGE.glob("entrypoint/**/*.py") if "boot" not in path.parts]
     assert sources == {str(path.relative_to(PACKAGE.parent)): path.read_text() for path in modules}
 

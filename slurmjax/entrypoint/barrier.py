@@ -37,6 +37,7 @@ class Barrier:
         self.stage = Stage.MEET
         self.timeout: float | None = None
         self.begun = self.due = 0.0
+        self.cost = 0.0  # of the last look, in seconds
 
     @property
     def number(self) -> int:
@@ -69,14 +70,14 @@ class Barrier:
         waited = before - self.begun
         passage = self.look(waited)
         self.saw_gate_open = passage == Passage.OPEN
-        now = self.clock()
+        self.cost = self.clock() - before
         # A slow folder is asked less often, and so is any folder in a long wait.
-        pause = max(SHORTEST_PAUSE if self.looks_out else NEIGHBOUR_PAUSE, 2 * (now - before), waited / 20)
-        self.due = now + min(pause, LONGEST_PAUSE)
+        pause = max(SHORTEST_PAUSE if self.looks_out else NEIGHBOUR_PAUSE, 3 * self.cost, waited / 20)
+        self.due = self.clock() + min(pause, LONGEST_PAUSE)
         return passage
 
     def look(self, waited: float) -> Passage:
-        fresh = waited > (STALE_AFTER if self.looks_out else 3 * NEIGHBOUR_PAUSE)
+        fresh = waited > (STALE_AFTER + 10 * self.cost if self.looks_out else 3 * NEIGHBOUR_PAUSE)
         signs = self.store.signs(fresh)
         self.hear(signs.gate)
         if signs.doomed:

@@ -106,12 +106,12 @@ class Store:
         self.sign(INTACT, DOOMED)
 
     def resign(self) -> None:
-        self.sign("led", LEADERLESS)
+        self.sign(None, LEADERLESS)
 
-    def sign(self, old: str, new: str) -> bool:
+    def sign(self, old: str | None, new: str) -> bool:
         try:
             if not self.alone:
-                move(f"{self.state}/{old}", f"{self.state}/{new}")
+                move(old and f"{self.state}/{old}", f"{self.state}/{new}")
         except OSError:
             return False
         return True

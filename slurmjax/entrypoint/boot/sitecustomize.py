@@ -12,7 +12,7 @@ if active and os.environ.get("SLURM_JOB_ID") not in (None, os.environ["_SLURMJAX
 elif active:
     from slurmjax_entrypoint.program import start
 
-    start()
+    start(here)
 
 # This file hides the image's own.
 ours, path = sys.modules.pop(__name__), sys.path[:]

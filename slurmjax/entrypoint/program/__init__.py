@@ -6,18 +6,19 @@ import sys
 from . import patches
 
 
-def start() -> None:
+def start(entrypoint: str) -> None:
     if not below("JOINED"):
         offer_stacks()
     # A worker is no rank, even where its parent has not imported JAX.
     first_pid = 0 if "--multiprocessing-fork" in getattr(sys, "argv", ()) else os.getpid()
     patches.watch_system_exit()
+    plugin = patches.add_plugin(entrypoint)
 
     def adopt(jax: object) -> None:
         from . import member
 
         os.environ.setdefault("_SLURMJAX_IMPORTED", str(first_pid))
-        member.adopt(jax)
+        member.adopt(jax, plugin)
 
     patches.after_import_of_jax(adopt)
 

@@ -19,18 +19,15 @@ COLLECTIVES = "jax_cpu_collectives_implementation"
 # Seconds before JAX's own timeout at which ours ends, as JAX's names no rank and aborts.
 HEAD_START = 5
 
-current: Member | None = None
 
-
-def adopt(jax: Any) -> None:
+def adopt(jax: Any, plugin: patches.Plugin) -> None:
     """Called right after `import jax`. Where the supervisor is out of reach, JAX is left as it is."""
-    global current
     role = link.ask(Hello())
     if not role:
         return
     if jax.__version_info__ < OLDEST_JAX:
         link.abort(Fault("unsupported-version", f"JAX {jax.__version__} is older than 0.4.20", "upgrade it"))
-    current = Member(jax, Role(*role))
+    plugin.initialize = Member(jax, Role(*role)).first_use
 
 
 class Member:

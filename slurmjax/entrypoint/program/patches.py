@@ -1,6 +1,7 @@
 """Every patch of JAX or CPython. tests/test_contracts.py tries each on the oldest and newest releases."""
 
 import sys
+from importlib.machinery import ModuleSpec
 
 TYPE_CHECKING = False  # importing typing would slow every start of Python
 if TYPE_CHECKING:
@@ -32,6 +33,48 @@ class AfterImport:
 
 def after_import_of_jax(callback: "Callable[[Any], None]") -> None:
     sys.meta_path.insert(0, AfterImport(callback))
+
+
+class Plugin:
+    """Takes the place of a folder on sys.path, and holds one module of the namespace `jax_plugins`.
+
+    JAX calls each such module's initialize() just before it makes its first backend.
+    """
+
+    NAME = "slurmjax_join"
+
+    def __init__(self, folder: str) -> None:
+        self.folder = folder
+        self.initialize: Callable[[], None] = lambda: None
+
+    def find_spec(self, name: str, target: object = None) -> "ModuleSpec | None":
+        if name == "jax_plugins":
+            namespace = ModuleSpec(name, None)
+            namespace.submodule_search_locations = [self.folder]
+            return namespace
+        return ModuleSpec(name, self) if name == f"jax_plugins.{self.NAME}" else None  # type: ignore[arg-type]
+
+    def iter_modules(self, prefix: str = "") -> "list[tuple[str, bool]]":
+        return [(prefix + self.NAME, False)] if prefix == "jax_plugins." else []
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: "Any") -> None:
+        module.initialize = lambda: self.initialize()
+
+    def path_hook(self, folder: str) -> "Any":
+        if folder != self.folder:
+            raise ImportError(folder)
+        return self
+
+
+def add_plugin(folder: str) -> Plugin:
+    """From now on no import looks into `folder`, which may be slow or gone."""
+    plugin = Plugin(folder)
+    sys.path_hooks.insert(0, plugin.path_hook)
+    sys.path_importer_cache.pop(folder, None)
+    return plugin
 
 
 def replace_distributed(
