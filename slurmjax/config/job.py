@@ -57,6 +57,15 @@ def origins(job: Job, path: str) -> tuple[str, ...]:
     return job._origins.get(path, ())
 
 
+def history(job: Job, path: str) -> list[Setting]:
+    """Each setting of a key or of `env.NAME`, earliest first, including those that a later one replaced."""
+    found = []
+    for layer in job._stack.layers:
+        applied = layer.always + layer.multi_node if job.nodes > 1 else layer.always
+        found += [setting for setting in applied if path in (setting.key, f"{setting.key}.{setting.name}")]
+    return found
+
+
 def problem(job: Job, path: str, message: str, item: int = -1) -> str:
     places = origins(job, path)
     return ": ".join([*(places[item:][:1] or places[-1:]), path, message])
@@ -125,7 +134,8 @@ def default(key: str) -> Any:
 def merge(settings: Iterable[Setting]) -> tuple[dict[str, Any], dict[str, tuple[str, ...]]]:
     values = {key: default(key) for key in KEYS}
     places: dict[str, tuple[str, ...]] = {}
-    for key, name, value, origin in settings:
+    for key, name, value, written in settings:
+        origin = written.origin
         if name is not None:
             places.pop(f"{key}.{name}", None)  # to keep them in the order of their last setting
             places[f"{key}.{name}"] = (origin,)

@@ -29,7 +29,11 @@ class Setting(NamedTuple):
     key: str
     name: str | None  # within a map
     value: Any  # None removes
-    origin: str
+    written: Value
+
+    @property
+    def origin(self) -> str:
+        return self.written.origin
 
 
 def canonical(name: str) -> str:
@@ -58,7 +62,7 @@ def walk(path: str, value: Value, problems: list[str]) -> Iterator[Setting]:
 
 def walk_map(path: str, value: Value, problems: list[str]) -> Iterator[Setting]:
     if path and is_null(value):
-        yield from (Setting(key, None, None, value.origin) for key in KEYS if key.partition(".")[0] == path)
+        yield from (Setting(key, None, None, value) for key in KEYS if key.partition(".")[0] == path)
         return
     if not isinstance(value.data, tuple):
         raise Mistake("takes a map: lines of `name: value`, with a space after the colon.")
@@ -96,7 +100,7 @@ def read(path: str, value: Value) -> Setting:
     if key not in KEYS:
         raise Mistake(f"no such key. {suggestion(key)}")
     kind = kinds.SLURM_PATH if key == "sbatch" and name in PATH_OPTIONS else KEYS[key].kind
-    return Setting(key, name, None if is_null(value, kind.expands) else kind.read(value), value.origin)
+    return Setting(key, name, None if is_null(value, kind.expands) else kind.read(value), value)
 
 
 def suggestion(key: str) -> str:
