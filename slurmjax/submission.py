@@ -5,6 +5,8 @@ import re
 from collections.abc import Callable, Iterator
 
 from slurmjax import slurm
+from slurmjax.advice import advice
+from slurmjax.advice.paths import here
 from slurmjax.config import Job, text
 from slurmjax.config.job import problem
 from slurmjax.errors import SlurmjaxError
@@ -21,6 +23,8 @@ def queue(job: Job, warn: Callable[[str], None], test_only: bool = False) -> str
     """Returns the job's id, or with `test_only` what Slurm expects of it."""
     planned = plan(job)
     source = script(planned)
+    for message in advice(planned):
+        warn(message)
     missing = list(missing_paths(job)) if job.preflight != "none" else []
     # What setup or an earlier job does can't be known here; loading a module makes no files.
     if missing and not job.dependency and all(line.startswith("module ") for line in job.setup):
@@ -45,20 +49,6 @@ def overridden(planned: Plan) -> Iterator[str]:
         variable = "SBATCH_" + OVERRIDES.get(name, name.upper().replace("-", "_"))
         if value is not True and os.environ.get(variable, value) != value:
             yield f"${variable} overrides --{name}={value}. Unset it if that is not meant."
-
-
-def here(word: Word, workdir: str) -> str | None:
-    """A path as this shell would expand it, or None if only the job can know."""
-    known = {name: value for name, value in os.environ.items() if not name.startswith(("SLURM", "TMPDIR"))}
-    # The job may have a variable that this shell lacks, and so not use its default.
-    if any(
-        isinstance(part, text.Variable) and part.default and part.name not in known for part in word.parts
-    ):
-        return None
-    try:
-        return os.path.normpath(os.path.join(workdir, text.evaluate(word.parts, known | {"PWD": workdir})))
-    except KeyError:
-        return None
 
 
 def program_file(job: Job) -> str | None:

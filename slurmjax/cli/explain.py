@@ -6,11 +6,11 @@ from operator import attrgetter
 
 import click
 
-from slurmjax.cli.options import JobCommand, job_options
+from slurmjax.cli.options import JobCommand, advised, job_options
 from slurmjax.config import Job, kinds
 from slurmjax.config.job import origins
 from slurmjax.config.keys import KEYS
-from slurmjax.plan import Plan, plan, sweep
+from slurmjax.plan import Plan, sweep
 from slurmjax.plan.words import Word, word
 from slurmjax.render import quote
 
@@ -27,7 +27,7 @@ def explain(job: Job) -> None:
     Example:
       slurmjax explain --preset aws-p4d --nodes 2 -- python train.py
     """
-    planned = plan(job)
+    planned = advised(job)
     start = final(planned, [word("srun"), *planned.step_options])
     inside = final(planned, [*planned.runtime.prefix, *planned.python])
     command = " ".join(map(quote, job.command)) or "the bundled check job"

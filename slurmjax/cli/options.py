@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from slurmjax.advice import advice
 from slurmjax.cli import say
 from slurmjax.config import Job, kinds
 from slurmjax.config.job import InvalidJob, assemble
@@ -15,7 +16,7 @@ from slurmjax.config.layers import preset_files
 from slurmjax.config.settings import INSTEAD, canonical
 from slurmjax.config.values import Value, from_python
 from slurmjax.errors import SlurmjaxError
-from slurmjax.plan import plan
+from slurmjax.plan import Plan, plan
 
 FLAGGED = {key.replace(".", "__"): key for key in KEYS if KEYS[key].flags}
 LISTS = kinds.WORDS, kinds.BINDS, kinds.SWEEP, kinds.LINES
@@ -126,6 +127,14 @@ def load_job(file: str | None, presets: list[str], config: bool, layers: list[Va
         except SlurmjaxError as more:
             raise SlurmjaxError(f"{invalid}\n{more}") from None
         raise
+
+
+def advised(job: Job) -> Plan:
+    """The job's plan, once the user has been warned of what looks like a mistake."""
+    planned = plan(job)
+    for message in advice(planned):
+        say(f"warning: {message}")
+    return planned
 
 
 def note_host(job: Job) -> None:

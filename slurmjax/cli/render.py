@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from slurmjax.cli import say
-from slurmjax.cli.options import JobCommand, job_options, note_host
+from slurmjax.cli.options import JobCommand, advised, job_options, note_host
 from slurmjax.config import Job
 from slurmjax.errors import SlurmjaxError
 from slurmjax.plan.options import log_folders
@@ -35,6 +35,7 @@ def render(job: Job, brief: bool, target: Path | None, check: Path | None) -> No
     """
     if target and check:
         raise SlurmjaxError("-o writes a file and --check compares one. Give one of them.")
+    advised(job)
     on_terminal = sys.stdout.isatty() and not (target or check)
     text = render_text(job, brief=brief or on_terminal)
     if check:

@@ -4,9 +4,8 @@ import click
 
 from slurmjax import local
 from slurmjax.cli import say
-from slurmjax.cli.options import JobCommand, job_options
+from slurmjax.cli.options import JobCommand, advised, job_options
 from slurmjax.config import Job
-from slurmjax.plan import plan
 
 
 @click.command(cls=JobCommand)
@@ -25,4 +24,4 @@ def run(job: Job, node_rank: int | None, coordinator: str | None) -> None:
       slurmjax run --nodes 2 --gpus-per-task 4 -- python train.py
       slurmjax run --nodes 2 --node-rank 1 --coordinator 10.0.0.5:29500 -- python train.py
     """
-    sys.exit(local.run(plan(job), node_rank, coordinator, say))
+    sys.exit(local.run(advised(job), node_rank, coordinator, say))

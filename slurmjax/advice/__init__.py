@@ -1,0 +1,31 @@
+"""Warnings of what a job probably doesn't mean. Each says what will happen, and what to write instead.
+
+None is a refusal: each of these jobs can run somewhere, as with another PATH, or without Slurm.
+"""
+
+import os
+
+from slurmjax.advice import command, options, paths, program, sizes, syntax, variables
+from slurmjax.plan import Plan
+
+
+def advice(planned: Plan) -> list[str]:
+    job = planned.job
+    looks_at_files = job.preflight != "none"
+    found = []
+    if mistake := command.wrong_start(planned):
+        found.append(mistake)
+    elif looks_at_files:
+        found += program.wont_start(job)
+    found += syntax.operators(job)
+    found += syntax.substitutions(job)
+    found += syntax.positionals(job)
+    found += variables.unset(job, os.environ)
+    found += variables.unused_sweep(job)
+    found += options.heterogeneous(job)
+    found += options.idle_requeue(job)
+    found += sizes.too_long(planned)
+    if looks_at_files:
+        found += paths.cut_binds(job)
+        found += paths.unbindable_folders(job)
+    return list(dict.fromkeys(found))

@@ -1,0 +1,70 @@
+"""Variables that nothing sets, and swept names that nothing uses."""
+
+import re
+from collections.abc import Container, Iterator
+
+from slurmjax.advice.reading import Piece, pieces, setup_code
+from slurmjax.config import Job, text
+from slurmjax.config.job import problem
+from slurmjax.plan import required
+from slurmjax.plan.placeholders import FILLED, PLACEHOLDERS
+
+# The few variables in lower case that sites and images set.
+CUSTOMARY = re.compile(r"\w+_proxy")
+EXPORTS_ALL = re.compile(r"\bset\s+-\w*a|\ballexport\b")
+
+
+def unset(job: Job, inherited: Container[str]) -> Iterator[str]:
+    """A name in capitals may come from Slurm, the site or the image, so it takes more to warn of one."""
+    setup = setup_code(job)
+    for piece in pieces(job):
+        if piece.key not in FILLED:
+            continue
+        for name in required([piece.text]):
+            is_in_env = name in job.env and piece.path != f"env.{name}"
+            if is_in_env or name in inherited or name.startswith("SLURM") or CUSTOMARY.fullmatch(name):
+                continue
+            if instead := for_unset(piece, name, setup):
+                cause = f"${{{name}}} is read as a variable, and nothing seems to set it, which ends the job."
+                yield piece.warning(job, f"{cause} {instead}")
+
+
+def assigns(code: str, name: str) -> bool:
+    return bool(
+        re.search(
+            rf"(?m)(^|[;&({{]|\b(do|then|export|local))[ \t]*{name}=|\b(for|read|read -r) +{name}\b", code
+        )
+    )
+
+
+def for_unset(piece: Piece, name: str, setup: str) -> str | None:
+    if re.search(rf"\b{name}\b", setup):
+        exports = re.search(rf"\b(export|declare|typeset)\b.*\b{name}\b", setup) or EXPORTS_ALL.search(setup)
+        if exports:
+            return None
+        if assigns(setup, name):
+            return f"Setup sets it only for itself: write `export {name}=...` there."
+    if piece.is_code and assigns(piece.text, name):
+        return f"To leave it to the command's own shell, write $${{{name}}}."
+    if not name[0].islower():
+        return None
+    if name in PLACEHOLDERS:
+        return f"For the placeholder, write %{{{name}}}. For the text ${{{name}}}, write $${{{name}}}."
+    return f"For the program to get ${{{name}}}, as Hydra needs, write $${{{name}}}. Otherwise set it in env."
+
+
+def unused_sweep(job: Job) -> Iterator[str]:
+    # With no command, a sweep only repeats the check job.
+    if not job.sweep or not job.command:
+        return
+    filled = "\n".join(piece.text for piece in pieces(job) if piece.key in FILLED)
+    used = {match[1] for match in re.finditer(text.PLACEHOLDER, filled)}
+    for name in job.sweep:
+        variable = f"SLURMJAX_{name.upper()}"
+        if name not in used and not re.search(rf"\b{variable}\b", filled):
+            message = (
+                f"nothing in the job uses %{{{name}}}, so its values all run the same, "
+                f"unless the program reads ${variable}. "
+                f"Put %{{{name}}} in command or env, as in --{name}=%{{{name}}}."
+            )
+            yield problem(job, f"sweep.{name}", message)
