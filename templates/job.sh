@@ -5,7 +5,7 @@ sj_script=$0
 sj_lists=() sj_paths=() sj_hosts=()
 sj_folder='' sj_run_dir='' sj_attempt='' sj_entered='' sj_singularity=''
 # Settings that a job may leave out.
-sj_coordinator_host='' sj_coordinator_port='' sj_requeue_max=0 sj_requeue_signal=''
+sj_coordinator_host='' sj_coordinator_port='' sj_requeue_max=0 sj_requeue_signal='' sj_exit_grace=10
 
 slurmjax_set() {
   local pair
@@ -108,5 +108,6 @@ sj_write_spec() (
     accelerator="$sj_accelerator" emulate="$sj_emulate" join="$sj_join" preflight="$sj_preflight" \
     coordinator_host="$sj_coordinator_host" coordinator_port="$sj_coordinator_port" \
     coordinator_timeout="$sj_coordinator_timeout" requeue_signal="$sj_requeue_signal" \
-    hang_after="$sj_hang_after" hang_action="$sj_hang_action" "${sj_hosts[@]/#/host=}" "${sj_lists[@]}"
+    hang_after="$sj_hang_after" hang_action="$sj_hang_action" exit_grace="$sj_exit_grace" \
+    "${sj_hosts[@]/#/host=}" "${sj_lists[@]}"
 )

@@ -134,6 +134,7 @@ class Keys:
         flags="--template",
     )
     preflight: str = key(choice("none", "quick", "full"), "full also runs the check job first", "quick")
+    exit_grace: int = key(DURATION, "the most that ranks get to close their files after a failure", "10s")
     hang: Hang
     requeue: Requeue
     sweep: Mapping[str, tuple[str, ...]] = key(

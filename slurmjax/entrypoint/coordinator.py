@@ -20,7 +20,8 @@ def check_address(spec: Spec, warn: Callable[[Fault], None]) -> None:
     host, first_node = spec.coordinator.host, spec.topology.hosts[0]
     fix = f"set coordinator.host or host_suffix to an address of {first_node} that all nodes reach"
     try:
-        found = socket.getaddrinfo(host, 0, type=socket.SOCK_STREAM)
+        # As bytes it needs no IDNA codec, which is slow to import.
+        found = socket.getaddrinfo(host.encode() if host.isascii() else host, 0, type=socket.SOCK_STREAM)
     except (OSError, UnicodeError):
         raise Fatal("coordinator-wrong-address", f"the coordinator {host} does not resolve", fix) from None
     is_loopback = any(str(address[0]).startswith(("127.", "::1")) for *_, address in found)

@@ -44,6 +44,7 @@ class Spec(NamedTuple):
     topology: Topology
     coordinator: Coordinator
     hang: Hang
+    exit_grace: int
     accelerator: Platform
     emulates: bool
     joins: bool
@@ -141,6 +142,7 @@ def parse(data: bytes, rank: int) -> Spec:
             timeout=settings.number("coordinator_timeout"),
         ),
         hang=Hang(settings.number("hang_after"), settings.choice("hang_action", "report", "kill")),
+        exit_grace=settings.number("exit_grace"),
         accelerator=settings.choice("accelerator", "cuda", "rocm", "tpu", "cpu"),
         emulates=settings.choice("emulate", "yes", "no") == "yes",
         joins=settings.choice("join", "auto", "never") == "auto",

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from slurmjax.config import text
-from slurmjax.config.job import Job, has_multi_node, problem
+from slurmjax.config.job import Job, has_multi_node, origins, problem
 from slurmjax.errors import SlurmjaxError
 from slurmjax.plan import environment, layout, options, placeholders, runtimes, sweep
 from slurmjax.plan.layout import Layout
@@ -90,6 +90,8 @@ def settings(job: Job, counts: Layout) -> list[list[str]]:
             "coordinator_port": job.coordinator.port,
             "requeue_max": job.requeue.max,
             "requeue_signal": job.requeue.max and job.requeue.signal.upper(),
+            # Only where it is set, so that other jobs' golden files stand.
+            "exit_grace": origins(job, "exit_grace") and job.exit_grace,
             # What `sbatch --nodes` must not change, as the script was written for it.
             "depends_on": "node_count" if packed else has_multi_node(job) and "multi_node",
         },

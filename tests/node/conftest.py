@@ -22,6 +22,7 @@ SETTINGS = {
     "coordinator_port": "",
     "coordinator_timeout": "300",
     "requeue_signal": "",
+    "exit_grace": "10",
     "hang_after": "60",
     "hang_action": "report",
 }
