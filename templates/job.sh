@@ -101,7 +101,7 @@ slurmjax_find_singularity() {
 sj_write_spec() (
   umask 077
   printf '%s\0' >|"$sj_attempt/state/spec" \
-    scheduler="$sj_scheduler" launch_id="$$-$RANDOM$RANDOM$RANDOM" job_id="$sj_job_id" \
+    scheduler="$sj_scheduler" shell_pid=$$ launch_id="$$-$RANDOM$RANDOM$RANDOM" job_id="$sj_job_id" \
     array_index="$sj_array_index" restart_count="$sj_restart_count" workdir="$PWD" \
     ranks="$sj_ranks" ranks_per_host="$sj_ranks_per_host" gpus_per_task="$sj_gpus_per_task" \
     first_rank="$sj_first_rank" shared_ranks="$sj_shared_ranks" \

@@ -224,7 +224,7 @@ sj_conclude() {
   sj_write_summary "$sj_state"
   [[ $sj_said != "$sj_state" ]] || return
   sj_said=$sj_state
-  if [[ $sj_rank != null ]]; then
+  if [[ $sj_rank != null ]] && ((sj_rank >= sj_first_rank && sj_rank < sj_first_rank + sj_shared_ranks)); then
     printf -v log '%s/rank-%05d.log' "$sj_attempt" "$sj_rank"
     lines=("${sj_last_lines[@]/#/  | }" "rank $sj_rank's log: $log")
   fi

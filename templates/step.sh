@@ -1,6 +1,6 @@
 # The step and its signals. A trap only records an event; sj_handle_events acts on it.
 sj_step='' sj_status='' sj_events=() sj_was_stopped='' sj_was_warned=''
-sj_signals=(TERM INT HUP USR1 USR2)
+sj_signals=(TERM INT HUP USR1 USR2 URG)
 declare -A sj_own_traps=() # those that setup has set, by signal
 
 sj_set_traps() {
@@ -45,6 +45,7 @@ sj_handle_events() {
     signal=${sj_events[0]} sj_events=("${sj_events[@]:1}")
     case $signal in
       USR1 | USR2) [[ -z $sj_step ]] || sj_pass_on "$signal" ;;
+      URG) if [[ $sj_step ]] && sj_shows dismiss; then kill -USR2 "$sj_step"; fi ;;
       *) [[ $sj_was_stopped ]] || sj_stop ;;
     esac
     eval "${sj_own_traps[$signal]-}"
@@ -54,7 +55,7 @@ sj_handle_events() {
 
 sj_pass_on() {
   if [[ $1 == USR1 ]] && ((sj_requeue_max)); then
-    ! sj_is_doomed || return
+    ! sj_shows doomed || return
     sj_was_warned=1
     sj_say "the time limit is near: warning the program"
   elif [[ ${sj_own_traps[$1]+set} ]]; then
@@ -72,10 +73,10 @@ sj_stop() {
   if [[ -z $sj_batch ]] && [[ $sj_ending == interrupted || -z $sj_ending ]]; then kill -TERM "$sj_step"; fi
 }
 
-# By listing the folder: NFS caches "not found".
-sj_is_doomed() {
-  local marks=("$sj_attempt"/state/doome[d])
-  [[ ${marks[0]-} == */doomed ]]
+# Is the sign $1 in the run folder? By listing it: NFS caches "not found".
+sj_shows() {
+  local signs=("$sj_attempt"/state/"$1"*)
+  [[ ${signs[0]-} == */"$1" ]]
 }
 
 sj_has_started() {
@@ -83,26 +84,31 @@ sj_has_started() {
   [[ -e ${records[0]-} || ! -e $sj_attempt/state/spec ]]
 }
 
+sj_sleep() {
+  sleep "$1" &
+  wait $!
+}
+
 # Ends a step that never starts, or outlives a failure: a node that is cut off never answers srun.
 sj_watch() {
-  local signal waited=0 patience=$((sj_coordinator_timeout + sj_hang_after))
+  # Counted, because the clock runs on while the job is suspended.
+  local waited=0 patience=$((sj_coordinator_timeout + sj_hang_after))
   trap 'kill $!; builtin exit' TERM
-  # Counted, not read from the clock, which runs on while the job is suspended.
-  until sj_is_doomed; do
+  until sj_shows doomed; do
     if ((patience && waited >= patience)); then
       sj_has_started || break
       patience=0
     fi
-    sleep 3 &
-    wait $!
+    sj_sleep 3
     ((waited += 3))
   done
-  # SIGUSR2 lets the ranks that can hear it record their end. On SIGTERM srun kills them.
-  for signal in USR2 TERM KILL; do
-    sleep 5 &
-    wait $!
-    kill "-$signal" "$sj_step"
-  done
+  sj_shows dismiss || sj_sleep 5
+  # On SIGUSR2 the ranks that can hear it close their files and record their end. On SIGTERM srun kills them.
+  kill -USR2 "$sj_step"
+  sj_sleep $((sj_exit_grace + 2))
+  kill -TERM "$sj_step"
+  sj_sleep 5
+  kill -KILL "$sj_step"
 }
 
 sj_banner() {

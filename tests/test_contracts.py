@@ -79,10 +79,10 @@ connected = lambda: global_state.client is not None
 
 @on(*JAXES)
 def test_jax_s_shutdown_is_an_exit_hook_that_can_be_preceded_and_skipped(python):
-    preceded = run(python, "-c", f"{JOIN_ALONE}patches.exit_hooks.before_each = lambda: print(connected())")
+    preceded = run(python, "-c", f"{JOIN_ALONE}patches.exit_hooks.before_jax = lambda: print(connected())")
     assert preceded.stdout.splitlines()[:2] == ["imported True", "True"], preceded.stderr
-    skip = "atexit.register(print, 'own hook'); patches.exit_hooks.run_all_others()"
-    skipped = run(python, "-uc", f"{JOIN_ALONE}{skip}; print(connected()); os._exit(0)")
+    skip = "patches.exit_hooks.skip_jax(then=lambda: (print(connected()), os._exit(0)))"
+    skipped = run(python, "-uc", f"{JOIN_ALONE}atexit.register(print, 'own hook'); {skip}")
     assert skipped.stdout.splitlines()[1:] == ["own hook", "True"], skipped.stderr
 
 

@@ -193,20 +193,39 @@ def test_the_login_node_s_platform_is_not_inherited(run, monkeypatch):
 
 @on()
 def test_rank_that_ends_without_joining(run):
-    done = run("sh", "-c", "[ %{process_id} = 0 ] || python -c 'import jax; jax.devices()'")
+    done = run("sh", "-c", "[ %{process_id} = 0 ] || python -c 'import jax; jax.distributed.initialize()'")
     assert done.returncode == 1
     assert "error[init-timeout-slow-start]" in done.stderr and "rank 0 on" in done.stderr
 
 
-@on("newest-jax")
-def test_two_shares_of_one_job(run):
+def in_two_shares(run, *command):
+    """Both have the same run_dir, as two machines with a shared folder would."""
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         flags = f"-N2 --gpus-per-task 2 --coordinator 127.0.0.1:{free.getsockname()[1]}"
     with ThreadPoolExecutor() as pool:
-        first, second = pool.map(lambda node: run(flags=f"{flags} --node-rank {node}"), [0, 1])
+        return pool.map(lambda node: run(*command, flags=f"{flags} --node-rank {node}"), [0, 1])
+
+
+@on("newest-jax")
+def test_two_shares_of_one_job(run):
+    first, second = in_two_shares(run)
     assert (first.returncode, second.returncode) == (0, 0), first.stderr + second.stderr
     assert "check passed: 2 rank(s), 4 CPU device(s)" in first.stdout
+
+
+@pytest.mark.provisioned  # to keep `make test` short
+@on()
+@pytest.mark.parametrize("odd", [0, 1])
+def test_shares_with_one_folder_wait_for_each_other_and_fail_together(run, odd):
+    start = "import jax, time; jax.distributed.initialize(shutdown_timeout_seconds=2)"
+    start += f"; odd = jax.process_index() == {odd}"
+    first, second = in_two_shares(run, "python", "-c", f"{start}; time.sleep(6 * odd)")
+    assert (first.returncode, second.returncode) == (0, 0), first.stderr + second.stderr
+    hook = "import atexit; atexit.register(print, 'exit hook')"
+    for share in in_two_shares(run, "python", "-c", f"{start}; {hook}; exit(7) if odd else time.sleep(600)"):
+        assert (share.returncode, "exit hook" in share.stdout) == (7, True), share.stderr
+        assert f"job failed: rank {odd} on" in share.stderr
 
 
 @on()

@@ -8,7 +8,7 @@ from __future__ import annotations
 from enum import Enum, auto
 from typing import Callable
 
-from .records import Fatal, Findings, Gate, Record, Signs, Stage
+from .records import Candidate, Fatal, Findings, Gate, Record, Signs, Stage
 from .store import Store
 
 SHORTEST_PAUSE, LONGEST_PAUSE = 0.004, 5.0
@@ -21,6 +21,7 @@ FOLLOWER_MARGIN = 2  # seconds beyond the timeout, so that one rank reports it a
 class Passage(Enum):
     WAITING = auto()
     OPEN = auto()
+    ALONE = auto()  # this rank has stepped back: its process is a helper, which should not join
     DOOMED = auto()  # a rank has failed
     BROKEN = auto()  # the folder is full or gone, so that nobody can tell
 
@@ -35,6 +36,7 @@ class Barrier:
         self.gate = Gate()
         self.saw_gate_open = False  # for itself, rather than heard of it
         self.stage = Stage.MEET
+        self.before = store.record
         self.timeout: float | None = None
         self.begun = self.due = 0.0
         self.cost = 0.0  # of the last look, in seconds
@@ -43,12 +45,21 @@ class Barrier:
     def number(self) -> int:
         return self.store.record.barrier
 
-    def arrive(self, stage: Stage, timeout: float | None = None, findings: Findings | None = None) -> None:
-        # The next number of this stage, so that a rank which skipped one is in step again.
-        number = self.number + 1 + (stage - self.number - 1) % len(Stage)
+    def arrive(
+        self,
+        stage: Stage,
+        timeout: float | None = None,
+        findings: Findings | None = None,
+        candidate: Candidate | None = None,
+    ) -> None:
+        self.before = self.store.record
         self.store.publish(
-            self.store.record._replace(
-                barrier=number, findings=findings or Findings(), joined=stage != Stage.MEET
+            self.before._replace(
+                # The next number of this stage, so that a rank which skipped one is in step again.
+                barrier=self.number + 1 + (stage - self.number - 1) % len(Stage),
+                findings=findings or Findings(),
+                candidate=candidate,
+                joined=stage != Stage.MEET,
             )
         )
         self.stage, self.timeout, self.begun = stage, timeout, self.clock()
@@ -89,6 +100,10 @@ class Barrier:
         records = self.store.records_if_leading(signs, fresh)
         if records is not None:
             return self.lead(records, signs, waited)
+        candidate = self.store.record.candidate
+        may_be_stray = signs.strays and candidate and candidate.implicit
+        if may_be_stray and self.spec.rank in self.strays(self.store.records(fresh)):
+            return self.step_back()
         if self.timeout is not None and waited > self.timeout + FOLLOWER_MARGIN:
             # With nobody missing, the leader itself has stalled.
             missing = self.missing(self.store.records(fresh=True))
@@ -97,11 +112,22 @@ class Barrier:
         return Passage.WAITING
 
     def lead(self, records: dict[int, Record], signs: Signs, waited: float) -> Passage:
+        if self.stage == Stage.LEAVE and self.store.others:
+            records = self.store.all_records(waited > STALE_AFTER)
         missing = self.missing(records)
         ended = [rank for rank in missing if rank in records and records[rank].has_ended]
         if any(records[rank].exit_code for rank in ended):
             return Passage.DOOMED
-        if self.stage == Stage.LEAVE:
+        strays = self.strays(records)
+        if self.spec.rank in strays:
+            if len(strays) > 1:
+                self.store.announce_strays()
+            return self.step_back()
+        if strays:
+            if not signs.strays:
+                self.store.announce_strays()
+            missing = sorted([*missing, *strays])
+        elif self.stage == Stage.LEAVE:
             missing = sorted(set(missing) - set(ended))
         elif ended:
             raise self.never_came(ended)
@@ -114,16 +140,54 @@ class Barrier:
             raise self.never_came(missing)
         return Passage.WAITING
 
-    def missing(self, records: dict[int, Record]) -> list[int]:
+    def candidates(self, records: dict[int, Record]) -> dict[int, Candidate]:
+        return {
+            rank: record.candidate
+            for rank, record in records.items()
+            if record.candidate and record.barrier == self.number and not record.has_ended
+        }
+
+    def may_all_be_helpers(self, records: dict[int, Record]) -> bool:
+        """Several that have never joined are more likely the program itself, which must not run alone."""
+        candidates = self.candidates(records).values()
+        if len(candidates) > 1 and not self.before.joined:
+            return False
+        return bool(candidates) and all(candidate.implicit for candidate in candidates)
+
+    def strays(self, records: dict[int, Record]) -> list[int]:
+        """Ranks whose process uses JAX unasked, while the others have ended or run another program."""
+        candidates = self.candidates(records)
+        some_have_ended = any(rank in records and records[rank].has_ended for rank in self.missing(records))
+        if some_have_ended and self.may_all_be_helpers(records):
+            return list(candidates)
+        asked_for = {candidate.program for candidate in candidates.values() if not candidate.implicit}
+        # Nothing runs after the command itself, so it can only be the rank.
         return [
-            rank for rank in self.spec.group if rank not in records or records[rank].barrier < self.number
+            rank
+            for rank, candidate in candidates.items()
+            if asked_for and candidate.program not in asked_for and not candidate.is_command
         ]
 
+    def step_back(self) -> Passage:
+        record = self.store.record
+        self.store.publish(
+            record._replace(barrier=self.before.barrier, candidate=None, joined=self.before.joined)
+        )
+        return Passage.ALONE
+
+    def missing(self, records: dict[int, Record]) -> list[int]:
+        ranks = self.store.reach if self.stage == Stage.LEAVE else self.spec.group
+        return [rank for rank in ranks if rank not in records or records[rank].barrier < self.number]
+
     def never_came(self, ranks: list[int]) -> Fatal:
+        fix = "see their logs; if they are slow, raise coordinator.timeout; if independent, set join: never"
+        candidate = self.store.record.candidate
+        if candidate and candidate.implicit and not candidate.is_command:
+            fix += "; start a helper that only some ranks run with SLURMJAX_JOIN=never"
         did = "started" if self.stage == Stage.MEET else "joined"
         return Fatal(
             "init-timeout-slow-start",
             f"{self.spec.topology.named(ranks)} never {did}",
-            "see their logs; if they are slow, raise coordinator.timeout; if independent, set join: never",
+            fix,
             rank=ranks[0],
         )

@@ -28,11 +28,15 @@ PEER_PATIENCE = 1.0
 WRAPPER_PATIENCE = 5.0
 
 
+def has_lost_peer(last_output: str) -> bool:
+    return re.search(LOST_PEER, last_output) is not None
+
+
 def classify(failure: Failure, last_output: str, ranks: int) -> Failure:
     """Tells a rank's own failure from one that only follows another's. `ranks` have joined each other."""
     if failure.status == 128 + signal.SIGTERM:
         return failure._replace(kind=Kind.TERMINATED)
-    if ranks == 1 or failure.status not in (None, *GIVING_UP) or not re.search(LOST_PEER, last_output):
+    if ranks == 1 or failure.status not in (None, *GIVING_UP) or not has_lost_peer(last_output):
         return failure
     unheard = re.search(UNHEARD_TASK, last_output)
     accused = int(unheard[1] or unheard[2]) if unheard else ranks

@@ -92,10 +92,13 @@ def prepare(store: Store, port: int) -> tuple[dict[str, str], list[str]]:
 
 def for_program(store: Store, env: dict[str, str], supervisor: str) -> dict[str, str]:
     """Adds what leads each Python of the program to its supervisor."""
+    entrypoint = store.entrypoint
+    if ":" in entrypoint:  # PYTHONPATH has no way to spell one
+        entrypoint = f"/proc/{os.getpid()}/fd/{os.open(entrypoint, os.O_RDONLY)}"
     env = {
         **env,
-        "PYTHONPATH": ":".join(filter(None, [store.entrypoint, env.get("PYTHONPATH")])),
-        "_SLURMJAX_ENTRYPOINT": store.entrypoint,
+        "PYTHONPATH": ":".join(filter(None, [entrypoint, env.get("PYTHONPATH")])),
+        "_SLURMJAX_ENTRYPOINT": entrypoint,
         "_SLURMJAX_SUPERVISOR": supervisor,
         "_SLURMJAX_RANK": str(store.spec.rank),
         "_SLURMJAX_JOB": env.get("SLURM_JOB_ID", ""),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import signal
 
+from . import dismissal
 from .barrier import Barrier, Passage
 from .clock import AwakeClock
 from .inbox import Inbox
@@ -15,11 +16,21 @@ ENDING_SIGNALS = signal.SIGTERM, signal.SIGINT, signal.SIGHUP
 # Seconds for a program to end after SIGTERM, if the run folder can't say whether the job has failed.
 BLIND_PATIENCE = 5
 
+# Those that can't be caught, or that tell of the supervisor's own doings.
+NOT_RELAYED = "KILL STOP SEGV BUS FPE ILL TRAP SYS PIPE XFSZ TTIN TTOU"
+
+
+def relayed_signals() -> set[int]:
+    """One that is ignored stays so, for the program to inherit."""
+    others = signal.valid_signals() - {signal.Signals[f"SIG{name}"] for name in NOT_RELAYED.split()}
+    heeded = {number for number in others if signal.getsignal(number) != signal.SIG_IGN}
+    return {*heeded, *ENDING_SIGNALS, signal.SIGUSR1, signal.SIGUSR2, signal.SIGCHLD}
+
 
 class Events:
     def __init__(self, store: Store, barrier: Barrier, clock: AwakeClock) -> None:
         self.store, self.spec, self.barrier, self.clock = store, store.spec, barrier, clock
-        self.inbox = Inbox(self.spec, [*ENDING_SIGNALS, signal.SIGUSR1, signal.SIGUSR2, signal.SIGCHLD])
+        self.inbox = Inbox(self.spec, relayed_signals())
         self.running: Membership | None = None
         self.asked_to_end = False
         self.asked_at = self.next_look = 0.0
@@ -27,6 +38,8 @@ class Events:
 
     def wait(self, seconds: float = float("inf")) -> None:
         """Returns after the first event, and at the latest after one tick of the clock."""
+        if self.running and self.running.dismissal.deadline is not None:
+            seconds = min(seconds, dismissal.PAUSE)
         mail = self.inbox.wait(min(seconds, self.clock.tick))
         for call in mail.calls:
             if isinstance(call.request, Gate):
@@ -50,8 +63,14 @@ class Events:
         return passage
 
     def on_signal(self, number: int) -> None:
-        # The batch shell sends SIGUSR2 to ranks that srun has not ended after a failure.
-        if number == signal.SIGCHLD or (number == signal.SIGUSR2 and self.look_for_doom()):
+        if number == signal.SIGCHLD or self.doomed:
+            return
+        # After a failure the batch shell sends SIGUSR2, and srun SIGTERM. Either would kill a Python
+        # outright, unless it has joined: JAX catches SIGTERM.
+        may_kill = number == signal.SIGUSR2 or (
+            number == signal.SIGTERM and not (self.running and self.running.member)
+        )
+        if may_kill and self.look_for_doom():
             return
         is_warning = number == signal.SIGUSR1 and self.spec.requeue_signal is not None
         if is_warning:
@@ -60,7 +79,7 @@ class Events:
             self.running.relay(number, is_warning)
         if number in ENDING_SIGNALS and not self.asked_to_end:
             self.asked_to_end, self.asked_at = True, self.clock()
-            if not self.look_for_doom() and not is_warning:
+            if not is_warning and (may_kill or not self.look_for_doom()):
                 self.store.publish(self.store.record._replace(terminated=True))
 
     def look_for_doom(self) -> bool:
@@ -75,7 +94,7 @@ class Events:
 
     def give_in(self) -> None:
         if self.running and not self.doomed:
-            self.running.give_in()
+            self.running.give_in([caller.pid for caller in self.inbox.dumpers.values()])
         self.doomed = True
 
     def take_stack(self) -> bytes:

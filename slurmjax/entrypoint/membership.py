@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import signal
+import zlib
 from enum import Enum, auto
 from typing import Callable
 
 from . import blame
 from .barrier import Barrier, Passage
 from .clock import timestamp
+from .dismissal import DISMISSED, Dismissal
 from .inbox import Call, Caller
-from .messages import Connected, Failing, Hello, IsTaken, Join, Leave, Report, Role
+from .messages import Admission, Connected, Failing, Hello, IsTaken, Join, Leave, Linger, Report, Role
 from .process import Ending, Process, is_stopped
-from .records import Failure, Fatal, Fault, Kind, Stage, Tier
+from .records import Candidate, Failure, Fatal, Fault, Kind, Stage, Tier
 from .reporter import Reporter
 from .spec import Spec
 
+HIDING_GPUS = "CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"
 STOPPED_AFTER = 1.0  # seconds; a debugger or a profiler stops a process for less
 
 
@@ -27,7 +30,7 @@ class Phase(Enum):
     LEAVING = auto()  # at the barrier
 
 
-def role_of(spec: Spec) -> Role:
+def role_of(spec: Spec, env: dict[str, str], is_command: bool) -> Role:
     return Role(
         rank=spec.rank,
         ranks=spec.topology.ranks,
@@ -37,6 +40,11 @@ def role_of(spec: Spec) -> Role:
         platform=spec.platform,
         gpus=spec.topology.gpus_per_rank,
         timeout=spec.coordinator.timeout,
+        exit_grace=spec.exit_grace,
+        address=env.get("SLURMJAX_COORDINATOR", ""),
+        devices=env.get("SLURMJAX_LOCAL_DEVICE_IDS", "0"),
+        visible={name: env.get(name) for name in HIDING_GPUS},
+        is_command=is_command,
     )
 
 
@@ -48,7 +56,9 @@ class Membership:
     ) -> None:
         self.process, self.barrier, self.reporter, self.clock = process, barrier, reporter, clock
         self.spec, self.store, self.output = reporter.spec, reporter.store, reporter.output
+        self.dismissal = Dismissal(process, self.store, clock)
         self.peers = self.spec.topology.ranks if self.spec.joins else 1
+        self.is_one_share = len(self.spec.group) < self.peers  # under `run --node-rank`
         self.member: Caller | None = None
         self.phase = Phase.OUTSIDE
         self.waiter: Caller | None = None  # to be answered when the barrier opens
@@ -68,15 +78,24 @@ class Membership:
     def relay(self, number: int, is_warning: bool) -> None:
         self.warned = self.warned or is_warning
         self.terminated = self.terminated or (number == signal.SIGTERM and not is_warning)
-        self.process.send(number, self.pid)
+        # SIGTERM is the program's cue to save, and a shell that cleans up at exit catches it only to die.
+        if not is_warning and number != signal.SIGTERM and self.process.is_for_wrapper(number, self.pid):
+            self.process.child.send_signal(number)
+        else:
+            self.process.send(number, self.pid)
 
-    def give_in(self) -> None:
+    def give_in(self, pythons: list[int]) -> None:
         """Ends the command because the job has failed. One that had ended by itself still counts."""
+        if self.vanished_at is not None:
+            self.dismissal.begin([self.process.pid], ask=False)  # its wrapper has a status to pass on
+            return
         self.gave_in = self.process.child.poll() in (None, -signal.SIGTERM)
-        self.stop()
-
-    def stop(self) -> None:
-        self.process.kill(self.pid)
+        if self.member and self.phase != Phase.JOINING:
+            self.member.answer("the job has failed")
+        if self.waiter and self.phase == Phase.LEAVING:
+            self.waiter.answer(False)
+        self.waiter = None
+        self.dismissal.begin([self.member.pid] if self.member else pythons)
 
     def serve(self, call: Call) -> None:
         caller, request = call
@@ -85,51 +104,72 @@ class Membership:
             if caller is self.member:
                 self.lose_member()
         elif isinstance(request, Hello):
-            caller.answer(role_of(self.spec))
+            caller.answer(role_of(self.spec, self.process.env, caller.pid == self.process.pid))
         elif isinstance(request, IsTaken):
             caller.answer(self.member is not None and not is_member)
-        elif isinstance(request, Join) and (is_member or not self.member):
-            self.join(caller, request.timeout)
+        elif isinstance(request, Join) and self.member and not is_member:
+            caller.answer(Admission.TAKEN)
+        elif isinstance(request, Join):
+            self.join(caller, request)
         elif isinstance(request, Connected) and is_member:
             self.phase = Phase.JOINED if request.succeeded else Phase.OUTSIDE
+            if self.is_one_share:
+                self.store.find_others(seconds=2 * self.connect_time)
             caller.answer(True)
-        elif isinstance(request, Leave) and is_member:
+        elif isinstance(request, Leave) and is_member and not self.gave_in:
             self.phase, self.waiter = Phase.LEAVING, caller
             self.barrier.arrive(Stage.LEAVE)
+        elif isinstance(request, Leave):
+            caller.answer(not self.gave_in)
+        elif (
+            isinstance(request, Linger) and is_member and self.spec.rank == 0 and self.phase != Phase.OUTSIDE
+        ):
+            self.dismissal.hold(caller, tell_others=not self.gave_in)
         elif isinstance(request, Failing):
-            self.hear_failure(caller, request.status)
-            caller.answer(not self.warned)
+            caller.answer(self.hear_failure(caller, request.status))
         elif isinstance(request, Report):
             self.hear_report(request)
             caller.answer(True)
         else:
             caller.answer(False)
 
-    def join(self, caller: Caller, timeout: float) -> None:
+    def join(self, caller: Caller, request: Join) -> None:
         self.member, self.waiter, self.phase = caller, caller, Phase.JOINING
-        self.connect_time = timeout
+        self.connect_time = request.timeout
         # An earlier program left without a word, and the job has gone on.
         self.vanished_at = None
         self.reporter.retract(Kind.VANISHED)
-        self.barrier.arrive(Stage.JOIN, timeout)
+        if self.is_one_share and self.spec.rank == self.spec.group[0]:
+            self.store.leave_card()
+        program = f"{zlib.crc32(request.program.encode(errors='replace')):x}"
+        candidate = Candidate(program, request.implicit, caller.pid == self.process.pid)
+        self.barrier.arrive(Stage.JOIN, request.timeout, candidate=candidate)
 
     def pass_barrier(self, passage: Passage) -> None:
         """Where the barrier is broken, JAX's own takes its place."""
-        if self.waiter and passage in (Passage.OPEN, Passage.BROKEN):
-            self.waiter.answer(True)
+        if self.waiter and passage == Passage.ALONE:
+            self.waiter.answer(Admission.ALONE)
+            self.member, self.waiter, self.phase = None, None, Phase.OUTSIDE
+        elif self.waiter and passage in (Passage.OPEN, Passage.BROKEN):
+            self.waiter.answer(Admission.JOIN if self.phase == Phase.JOINING else True)
             self.waiter = None
             self.phase = Phase.CONNECTING if self.phase == Phase.JOINING else Phase.OUTSIDE
             self.connect_by = self.clock() + self.connect_time
 
-    def hear_failure(self, caller: Caller, status: int) -> None:
+    def hear_failure(self, caller: Caller, status: int) -> bool:
+        """True if the process should hurry."""
         # Now, before exit hooks and wrappers write more.
         last_words = self.output.last()
         if caller.pid == self.process.pid:
             self.last_words = last_words
-        # After the warning a program may exit with any status, while others are still saving their work.
-        if caller.pid == self.pid and self.phase == Phase.JOINED and self.peers > 1 and not self.warned:
-            self.reporter.fail(self.failure(Kind.EXITED, status, timestamp(), last_words), last_words)
+        failure = self.failure(Kind.EXITED, status, timestamp(), last_words)
+        # Told to save its work, a program may exit with any status, while others are still saving theirs.
+        if self.warned or (self.terminated and not blame.has_lost_peer(last_words)):
+            return self.gave_in
+        if caller.pid == self.pid and self.phase == Phase.JOINED and self.peers > 1 and not self.gave_in:
+            self.reporter.fail(failure, last_words)
             self.failed_at = self.clock()
+        return True
 
     def hear_report(self, report: Report) -> None:
         fault = Fault(report.id, report.cause, report.fix)
@@ -140,7 +180,7 @@ class Membership:
             self.reporter.warn(fault, report.level)
 
     def lose_member(self) -> None:
-        vanished = self.phase != Phase.OUTSIDE and self.failed_at is None and not self.process.killed
+        vanished = self.phase != Phase.OUTSIDE and self.failed_at is None and not self.gave_in
         self.member, self.waiter, self.phase = None, None, Phase.OUTSIDE
         if vanished and self.peers > 1 and not self.terminated:
             # Its peers will fail long before a wrapper that cleans up has passed the status on.
@@ -149,14 +189,15 @@ class Membership:
             self.reporter.fail(self.failure(Kind.VANISHED, None, self.vanished_at, last_words), last_words)
 
     def tick(self) -> None:
-        if self.phase == Phase.CONNECTING and self.clock() > self.connect_by:
+        if self.phase == Phase.CONNECTING and self.clock() > self.connect_by and not self.gave_in:
             raise Fatal(
                 "init-timeout-slow-start",
                 f"no answer from the coordinator on {self.spec.coordinator.host}, or from a rank elsewhere",
                 "start every node, and open the coordinator's port between them",
             )
-        if self.failed_at is not None and self.clock() > self.failed_at + blame.WRAPPER_PATIENCE:
-            self.stop()
+        if self.failed_at is not None:
+            self.dismissal.begin([self.process.pid], ask=False)
+        self.dismissal.tick(self.pid)
         if self.pid and self.peers > 1:
             self.look_for_sigstop(self.pid)
 
@@ -169,16 +210,18 @@ class Membership:
             return
         elif stopped and not self.store.record.failure:
             self.reporter.fail(Failure(self.spec.rank, self.spec.rank, Kind.STOPPED, None, timestamp()))
-        elif not stopped and not self.terminated:
+        elif not stopped and not self.terminated and not self.gave_in:
             self.reporter.retract(Kind.STOPPED)
 
     def conclude(self, ending: Ending) -> int:
         """Records how the command ended, if it failed, and returns the rank's status."""
         own = self.store.record.failure
-        if self.failed_at is not None and own and own.status:
+        is_own_fault = own and own.kind == Kind.FAULT and own.rank == self.spec.rank
+        if own and own.status and (self.failed_at is not None or is_own_fault):
             return own.status  # a wrapper may hide it
         if self.gave_in:
-            return ending.status
+            self.reporter.adopt_cause()
+            return DISMISSED
         if not ending.status:
             # The process that gave up on a peer was behind a wrapper, which hid that.
             return 1 if own and own.tier > Tier.SUSPECT else 0

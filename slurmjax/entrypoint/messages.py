@@ -7,7 +7,8 @@ from __future__ import annotations
 
 import json
 import socket
-from typing import Any, NamedTuple, Union
+from enum import Enum
+from typing import Any, NamedTuple, Union, get_args
 
 from .records import Gate
 
@@ -23,12 +24,20 @@ class IsTaken(NamedTuple):
 
 
 class Join(NamedTuple):
-    """Answered when every rank has asked, or at once with False if the rank's place is taken.
+    """Answered with an `Admission`, once every rank has asked.
 
-    The process keeps this connection open, so that the supervisor learns of its death.
+    The process keeps this connection open, so that each side hears at once of the other's end.
     """
 
     timeout: float
+    program: str
+    implicit: bool  # it has not called initialize()
+
+
+class Admission(str, Enum):
+    JOIN = "join"
+    TAKEN = "taken"  # another process stands for the rank
+    ALONE = "alone"  # it is a helper, and the other ranks have nothing to do with it
 
 
 class Connected(NamedTuple):
@@ -38,7 +47,11 @@ class Connected(NamedTuple):
 
 
 class Leave(NamedTuple):
-    """Answered when every rank has asked or has ended."""
+    """Answered when every rank has asked or has ended, or with False when the job has failed."""
+
+
+class Linger(NamedTuple):
+    """Rank 0 is about to exit after a failure. JAX aborts the others when it does, so they go first."""
 
 
 class Failing(NamedTuple):
@@ -65,11 +78,16 @@ class Role(NamedTuple):
     platform: str
     gpus: int
     timeout: int
+    exit_grace: int
+    address: str
+    devices: str
+    visible: dict[str, str | None]  # the variables that hide GPUs, as the command got them
+    is_command: bool  # and not a process that the command has started
 
 
 # A Gate is what a supervisor tells its neighbours.
-Request = Union[Hello, IsTaken, Join, Connected, Leave, Failing, Report, Gate]
-KINDS = {kind.__name__: kind for kind in (Hello, IsTaken, Join, Connected, Leave, Failing, Report, Gate)}
+Request = Union[Hello, IsTaken, Join, Connected, Leave, Linger, Failing, Report, Gate]
+KINDS = {kind.__name__: kind for kind in get_args(Request)}
 
 
 def new_socket() -> socket.socket:

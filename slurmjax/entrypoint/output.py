@@ -5,10 +5,12 @@ from __future__ import annotations
 import os
 import select
 import threading
+import time
 from contextlib import suppress
 from typing import Callable
 
 STDOUT, STDERR = 1, 2
+BAR_TIME = 1
 REMEMBERED = 1 << 14  # bytes: enough for JAX's last words and the C++ stack below them
 
 
@@ -20,6 +22,9 @@ class Output:
         self.end = b""
         self.sources: dict[int, int] = {}  # the program's open pipes, by where each leads
         self.lock = threading.Lock()
+        # `srun --label` passes on only whole lines, and a progress bar's line ends when its work does.
+        self.ends_bars = os.environ.get("SLURM_LABELIO") == "1"
+        self.open_bars: dict[int, float] = {}  # since when each has waited
 
     def say(self, text: str, aloud: bool = True) -> None:
         data = "".join(f"slurmjax: {line}\n" for line in text.split("\n")).encode(errors="replace")
@@ -54,7 +59,19 @@ class Output:
             self.end = (self.end + data)[-REMEMBERED:]
             with suppress(OSError):
                 write(target, data)
+                if self.ends_bars:
+                    self.end_bar(target, data)
             self.keep(data)
+
+    def end_bar(self, target: int, data: bytes) -> None:
+        _, line_end, rest = data.rpartition(b"\n")
+        if line_end:
+            self.open_bars.pop(target, None)
+        if b"\r" in rest:
+            self.open_bars.setdefault(target, time.monotonic())
+        if target in self.open_bars and time.monotonic() - self.open_bars[target] >= BAR_TIME:
+            del self.open_bars[target]
+            write(target, b"\n")
 
     def last(self) -> str:
         """The end of all that the program has written so far."""

@@ -33,7 +33,10 @@ class Process:
     ) -> None:
         pipe = subprocess.PIPE
         try:
-            self.child = subprocess.Popen(command, env=env, stdout=pipe, stderr=pipe, start_new_session=True)
+            # Ours are closed on exec. Those that Slurm has passed on, such as PMI_FD, are the program's.
+            self.child = subprocess.Popen(
+                command, env=env, stdout=pipe, stderr=pipe, start_new_session=True, close_fds=False
+            )
         except OSError as error:
             cause = f"can't run {command[0]}: {error.strerror}"
             fix = "mend command, or PATH in env; a script needs `python` before it"
@@ -41,7 +44,7 @@ class Process:
         assert self.child.stdout and self.child.stderr
         output.relay(self.child.stdout.fileno(), self.child.stderr.fileno(), wake)
         self.output, self.clock = output, clock
-        self.pid = self.child.pid
+        self.pid, self.env = self.child.pid, env
         self.ending: Ending | None = None
         self.ended_at = 0.0
         self.killed = False
@@ -54,6 +57,10 @@ class Process:
                 return
         with suppress(OSError):
             os.killpg(self.pid, number)
+
+    def is_for_wrapper(self, number: int, member: int | None) -> bool:
+        """Slurm would send it to the command alone, and the command expects it where the program does not."""
+        return catches(self.pid, number) and not (member and catches(member, number))
 
     def kill(self, member: int | None) -> None:
         """With SIGKILL, because JAX swallows SIGTERM."""
@@ -77,7 +84,23 @@ class Process:
         return self.ending if self.clock() - self.ended_at > STRAGGLER_TIME else None
 
 
-def is_stopped(pid: int) -> bool:
-    with suppress(OSError), open(f"/proc/{pid}/stat", "rb") as file:
-        return file.read().rpartition(b")")[2].split()[:1] == [b"T"]
+def catches(pid: int, number: int) -> bool:
+    with suppress(OSError), open(f"/proc/{pid}/status", "rb") as file:
+        for line in file:
+            if line.startswith(b"SigCgt:"):
+                return bool(int(line.split()[1], 16) >> (number - 1) & 1)
     return False
+
+
+def is_alive(pid: int) -> bool:
+    return state_of(pid) not in (None, b"Z")
+
+
+def is_stopped(pid: int) -> bool:
+    return state_of(pid) == b"T"
+
+
+def state_of(pid: int) -> bytes | None:
+    with suppress(OSError), open(f"/proc/{pid}/stat", "rb") as file:
+        return file.read().rpartition(b") ")[2][:1] or None
+    return None

@@ -89,12 +89,21 @@ class Findings(NamedTuple):
     gpus: tuple[str, ...] = ()
 
 
+class Candidate(NamedTuple):
+    """The process that asks to join as a rank."""
+
+    program: str  # a checksum of its name
+    implicit: bool
+    is_command: bool
+
+
 class Record(NamedTuple):
     """All that a rank's supervisor says of it."""
 
     rank: int
     barrier: int = -1  # the number of the last one that it reached
     findings: Findings = Findings()
+    candidate: Candidate | None = None
     joined: bool = False
     quiet: bool = False
     stacks: int = 0  # the last request for stacks that it answered
@@ -124,5 +133,6 @@ class Signs(NamedTuple):
     intact: bool = True  # every rank's record is in the folder, and is current
     doomed: bool = False  # a rank has failed
     leaderless: bool = False  # the first rank has ended
+    strays: bool = False  # a process has asked to join that should run alone
     gate: Gate = Gate()
     stacks: int = 0  # the number of the last request for stacks

@@ -73,6 +73,15 @@ class Reporter:
         rank = self.spec.rank if fatal.rank is None else fatal.rank
         self.fail(Failure(rank, self.spec.rank, Kind.FAULT, fatal.status, timestamp(), fatal.fault))
 
+    def adopt_cause(self) -> None:
+        """Under `run --node-rank`, brings another machine's failure into this one's verdict."""
+        if self.store.others:
+            cause = blame.first_cause(
+                each.failure for each in self.store.all_records().values() if each.failure
+            )
+            if cause and cause.reporter not in self.spec.group and cause.rank is not None:
+                self.fail(cause._replace(reporter=self.spec.rank))
+
     def retract(self, kind: Kind) -> None:
         record = self.store.record
         if record.failure and record.failure.kind == kind:

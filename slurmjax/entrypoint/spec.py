@@ -51,6 +51,7 @@ class Spec(NamedTuple):
     preflight: Literal["none", "quick", "full"]
     requeue_signal: str | None
     under_slurm: bool
+    shell_pid: int
     launch_id: str
     job_id: str
     array_index: int | None
@@ -149,6 +150,7 @@ def parse(data: bytes, rank: int) -> Spec:
         preflight=settings.choice("preflight", "none", "quick", "full"),
         requeue_signal=settings.text("requeue_signal") or None,
         under_slurm=settings.choice("scheduler", "slurm", "local") == "slurm",
+        shell_pid=settings.number("shell_pid"),
         launch_id=settings.text("launch_id"),
         job_id=settings.text("job_id"),
         array_index=settings.number_or_none("array_index"),

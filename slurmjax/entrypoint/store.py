@@ -8,12 +8,13 @@ from __future__ import annotations
 
 import json
 import os
+import time
 from contextlib import suppress
 
-from .records import Failure, Findings, Gate, Kind, Record, Signs
+from .records import Candidate, Failure, Findings, Gate, Kind, Record, Signs
 from .spec import Spec, parse
 
-INTACT, DOOMED, LEADERLESS = "intact", "doomed", "leaderless"
+INTACT, DOOMED, LEADERLESS, STRAYS, DISMISS = "intact", "doomed", "leaderless", "strays", "dismiss"
 
 
 def open_store(attempt: str) -> Store:
@@ -39,8 +40,18 @@ class Store:
         self.record = Record(spec.rank)
         self.record_path: str | None = None
         self.error: OSError | None = None  # why the folder lacks the current record
-        # Nobody reads what a group of one has to say, and under `join: never` many share the folder.
-        self.alone = len(spec.group) == 1
+        # Under `run --node-rank`, the attempts of the other machines, once they are found to be in sight.
+        self.others: list[str] = []
+
+    @property
+    def reach(self) -> range:
+        """The ranks whose records can be read."""
+        return range(self.spec.topology.ranks) if self.others else self.spec.group
+
+    @property
+    def alone(self) -> bool:
+        """Nobody reads what a group of one has to say, and under `join: never` many share the folder."""
+        return len(self.reach) == 1
 
     # Ranks' records
 
@@ -61,13 +72,19 @@ class Store:
 
     def records(self, fresh: bool = False) -> dict[int, Record]:
         """The group's records. One that is being renamed may be missed, or be listed under both names."""
-        found: dict[int, Record] = {}
-        if not self.alone:
-            records = [record_of(name) for name in self.listing(self.ranks, fresh) if name[0].isdigit()]
-            records.sort(key=lambda record: (record.has_ended, record.barrier))
-            found = {record.rank: record for record in records}
-        found[self.spec.rank] = self.record
+        found = {} if len(self.spec.group) == 1 else self.records_in(self.ranks, fresh)
+        return {**found, self.spec.rank: self.record}
+
+    def all_records(self, fresh: bool = False) -> dict[int, Record]:
+        found = self.records(fresh)
+        for attempt in self.others:
+            found.update(self.records_in(f"{attempt}/state/ranks", fresh))
         return found
+
+    def records_in(self, folder: str, fresh: bool) -> dict[int, Record]:
+        records = [record_of(name) for name in self.listing(folder, fresh) if name[0].isdigit()]
+        records.sort(key=lambda record: (record.has_ended, record.barrier))
+        return {record.rank: record for record in records}
 
     def records_if_leading(self, signs: Signs, fresh: bool = False) -> dict[int, Record] | None:
         """The lowest live rank leads, so that only one rank lists the long folder."""
@@ -91,6 +108,7 @@ class Store:
             intact=INTACT in names and os.access(self.state, os.W_OK),
             doomed=DOOMED in names,
             leaderless=LEADERLESS in names,
+            strays=STRAYS in names,
             gate=max(gates, default=Gate()),
             stacks=max(requests, default=0),
         )
@@ -104,9 +122,21 @@ class Store:
 
     def doom(self) -> None:
         self.sign(INTACT, DOOMED)
+        # No srun tells the other machines.
+        for attempt in self.others:
+            with suppress(OSError):
+                create(f"{attempt}/state/{DISMISS}")
+                move(f"{attempt}/state/{INTACT}", f"{attempt}/state/{DOOMED}")
 
     def resign(self) -> None:
         self.sign(None, LEADERLESS)
+
+    def announce_strays(self) -> None:
+        self.sign(None, STRAYS)
+
+    def dismiss(self) -> None:
+        """Has the batch shell tell every rank of the failure. srun does so only once a task has ended."""
+        self.sign(None, DISMISS)
 
     def sign(self, old: str | None, new: str) -> bool:
         try:
@@ -132,6 +162,31 @@ class Store:
             return os.listdir(folder)
         except OSError:
             return []
+
+    # The machines of `run --node-rank`, each of which has a run folder of its own
+
+    def meeting_place(self) -> str:
+        coordinator = self.spec.coordinator
+        return f"{os.path.dirname(self.run_dir)}/.coordinator-{coordinator.host}-{coordinator.port}"
+
+    def leave_card(self) -> None:
+        """Before it connects, a machine says where its folder is."""
+        place = self.meeting_place()
+        with suppress(OSError):
+            os.makedirs(place, exist_ok=True)
+        replace(
+            f"{place}/{self.spec.group[0]}",
+            os.fsencode(f"{time.time()} {os.path.relpath(self.attempt, place)}"),
+        )
+
+    def find_others(self, seconds: float) -> None:
+        """Once connected, all have left their cards. One older than `seconds` is from an earlier run."""
+        place, group = self.meeting_place(), self.spec.group
+        firsts = set(range(0, self.spec.topology.ranks, len(group))) - {group[0]}
+        self.listing(place, fresh=True)
+        cards = [read(f"{place}/{first}").partition(" ") for first in firsts]
+        if all(path and abs(time.time() - float(written)) < seconds for written, _, path in cards):
+            self.others = [os.path.normpath(f"{place}/{path}") for *_, path in cards]
 
     # Files with text
 
@@ -183,6 +238,9 @@ def name_of(record: Record) -> str:
         "stacks": record.stacks or None,
         "terminated": int(record.terminated) or None,
     }
+    if record.candidate:
+        program, implicit, is_command = record.candidate
+        fields.update(program=program, implicit=int(implicit) or None, command=int(is_command) or None)
     failure = record.failure
     if failure:
         fields.update(kind=failure.kind.value, blames=failure.rank, status=failure.status)
@@ -204,11 +262,15 @@ def record_of(name: str) -> Record:
     if "kind" in fields:
         time = int(fields["order"][1:])
         failure = Failure(number("blames"), int(rank), Kind(fields["kind"]), number("status"), time)
+    candidate = None
+    if "program" in fields:
+        candidate = Candidate(fields["program"], "implicit" in fields, "command" in fields)
     gpus = tuple(fields["gpus"].split("+")) if "gpus" in fields else ()
     return Record(
         rank=int(rank),
         barrier=int(fields["barrier"]),
         findings=Findings(fields.get("versions", ""), gpus),
+        candidate=candidate,
         joined="joined" in fields,
         quiet="quiet" in fields,
         stacks=number("stacks") or 0,

@@ -19,7 +19,7 @@ from .store import Store, open_store
 from .watchdog import Watchdog, period_for
 
 CHECK_JOB = [sys.executable, "-m", "slurmjax_entrypoint.check"]
-TERMINATED, KILLED = 128 + signal.SIGTERM, 128 + signal.SIGKILL
+TERMINATED = 128 + signal.SIGTERM
 
 
 class Supervisor:
@@ -64,15 +64,13 @@ class Supervisor:
             CHECK_JOB if is_check else command, env, self.output, self.clock, self.events.inbox.wake
         )
         running = self.events.running = Membership(process, self.barrier, self.reporter, self.clock)
-        try:
-            return self.supervise(running)
-        except Fatal as fatal:
-            self.reporter.fail_on(fatal)
-            return fatal.status if fatal.rank is None else KILLED
-        finally:
-            running.stop()
-            self.output.stop()
-            self.events.running = None
+        status = self.supervise(running)
+        if status:
+            self.let_helpers_end(running)
+        process.kill(running.pid)
+        self.output.stop()
+        self.events.running = None
+        return status
 
     def meet(self, findings: Findings) -> bool:
         """Waits until every rank has passed its preflight. False if the job ends first."""
@@ -95,15 +93,27 @@ class Supervisor:
 
     def supervise(self, running: Membership) -> int:
         watchdog = Watchdog(self.store, self.clock, lambda: self.output.amount, self.events.take_stack)
-        while not (ending := running.process.poll(self.events.asked_to_end)):
-            if running.waiter:
-                running.pass_barrier(self.events.wait_at_barrier())
-            else:
-                self.events.wait()
-            running.tick()
-            self.watch(watchdog)
+        while not (ending := running.process.poll(self.events.asked_to_end and not self.events.doomed)):
+            try:
+                if running.waiter:
+                    running.pass_barrier(self.events.wait_at_barrier())
+                else:
+                    self.events.wait()
+                running.tick()
+            except Fatal as fatal:
+                self.reporter.fail_on(fatal)
+                self.events.give_in()
+            if not self.events.doomed:
+                self.watch(watchdog)
         self.events.wait(0)
         return running.conclude(ending)
+
+    def let_helpers_end(self, running: Membership) -> None:
+        """Once a loader's workers have ended, Python's resource tracker frees their shared memory."""
+        running.dismissal.begin([])
+        while self.output.sources and not running.process.killed:
+            running.dismissal.tick(running.pid)
+            self.events.wait()
 
     def watch(self, watchdog: Watchdog) -> None:
         self.reporter.check_log()
@@ -138,7 +148,7 @@ class Supervisor:
         failure, begun = self.store.record.failure, self.clock()
         if not failure or failure.tier in (Tier.SURE, Tier.SUSPECT):
             return
-        while not self.events.asked_to_end:
+        while not self.events.asked_to_end and not self.events.doomed:
             waited = self.clock() - begun
             if waited >= blame.patience(self.store.records(fresh=waited > STALE_AFTER)):
                 return

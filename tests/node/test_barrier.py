@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from slurmjax.entrypoint.barrier import Barrier, Passage
-from slurmjax.entrypoint.records import Fatal, Gate, Stage
+from slurmjax.entrypoint.records import Candidate, Fatal, Gate, Stage
 
 PORT = 20001
 
@@ -114,3 +114,50 @@ def test_a_long_wait_looks_seldom(barriers, clock, monkeypatch):
     for _ in range(3600):
         later(clock, barrier, 1)
     assert len([waited for waited in looks if waited > 3000]) == 120
+
+
+TRAIN, UNASKED = Candidate("train", False, False), Candidate("train", True, False)
+HELPER, OTHER_COMMAND = Candidate("helper", True, False), Candidate("other", True, True)
+OPEN, ALONE, WAITING, ENDED = Passage.OPEN, Passage.ALONE, Passage.WAITING, None
+
+
+@pytest.mark.parametrize(
+    "candidates, expected",
+    [
+        ([HELPER, TRAIN, TRAIN], [ALONE, WAITING, WAITING]),
+        ([TRAIN, HELPER, HELPER], [WAITING, ALONE, ALONE]),
+        ([HELPER, ENDED, ENDED], [ALONE]),
+        ([ENDED, HELPER, ENDED], [ALONE]),
+        ([TRAIN, UNASKED, TRAIN], [OPEN] * 3),
+        ([TRAIN, OTHER_COMMAND, TRAIN], [OPEN] * 3),
+        ([UNASKED, HELPER, UNASKED], [OPEN] * 3),
+        ([TRAIN, Candidate("other", False, False), TRAIN], [OPEN] * 3),
+    ],
+)
+def test_who_joins_and_who_runs_alone(barriers, clock, candidates, expected):
+    ranks, passages = barriers(3), {}
+    for barrier, candidate in zip(ranks, candidates, strict=True):
+        barrier.arrive(Stage.MEET)
+        if candidate:
+            barrier.arrive(Stage.JOIN, candidate=candidate)
+            passages[barrier] = WAITING
+        else:
+            end(barrier)
+    for barrier in [*passages] * 2:
+        if passages[barrier] == WAITING:
+            passages[barrier] = later(clock, barrier)
+    assert list(passages.values()) == expected
+    if WAITING in expected:
+        for barrier, passage in passages.items():
+            if passage == ALONE:
+                barrier.arrive(Stage.JOIN, candidate=TRAIN)
+        assert [later(clock, barrier) for barrier in ranks] == [OPEN] * 3
+
+
+def test_several_ranks_that_never_joined_do_not_train_alone(barriers, clock):
+    first, second, third = barriers(3)
+    end(third)
+    for barrier in first, second:
+        barrier.arrive(Stage.JOIN, candidate=UNASKED)
+    with pytest.raises(Fatal):
+        later(clock, first)

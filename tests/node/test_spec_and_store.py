@@ -9,7 +9,7 @@ import pytest
 
 from slurmjax.entrypoint import clock as clocks
 from slurmjax.entrypoint import gpus, spec, store
-from slurmjax.entrypoint.records import Failure, Findings, Kind, Record
+from slurmjax.entrypoint.records import Candidate, Failure, Findings, Kind, Record
 
 FULLEST = Record(
     rank=99_999,
@@ -61,6 +61,7 @@ def test_topology(settings):
     "record",
     [
         Record(0),
+        Record(0, barrier=1, candidate=Candidate("ab12", True, False)),
         Record(3, barrier=2, joined=True, quiet=True, stacks=4, exit_code=0),
         Record(1, failure=Failure(None, 1, Kind.HUNG, 124, 5)),
         Record(1, failure=Failure(0, 1, Kind.UNREACHABLE, None, 5)),

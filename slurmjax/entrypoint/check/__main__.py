@@ -4,7 +4,7 @@ import sys
 from ..store import open_store
 from . import job, network
 
-store = open_store(os.path.dirname(os.environ["_SLURMJAX_ENTRYPOINT"]))
+store = open_store(os.path.dirname(os.path.realpath(os.environ["_SLURMJAX_ENTRYPOINT"])))
 network.listen(store)
 try:
     job.main(store)

@@ -1,13 +1,19 @@
 """All that runs inside the user's process. `start` runs in every Python, so it imports almost nothing."""
 
+import _signal  # type: ignore[import-not-found]
 import os
 import sys
 
 from . import patches
 
+# How a supervisor ends a Python once another rank has failed, and the status for it.
+DISMISSAL = _signal.SIGRTMAX - 2
+DISMISSED = 128 + _signal.SIGKILL
+
 
 def start(entrypoint: str) -> None:
     if not below("JOINED"):
+        _signal.signal(DISMISSAL, lambda *_: sys.exit(DISMISSED))
         offer_stacks()
     # A worker is no rank, even where its parent has not imported JAX.
     first_pid = 0 if "--multiprocessing-fork" in getattr(sys, "argv", ()) else os.getpid()
@@ -30,7 +36,6 @@ def below(did: str) -> bool:
 
 def offer_stacks() -> None:
     """On SIGURG, which is ignored by default, the stack goes to the supervisor. That needs no GIL."""
-    import _signal  # type: ignore[import-not-found]
     import _socket
     import faulthandler
 

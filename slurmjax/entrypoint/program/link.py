@@ -6,11 +6,12 @@ import json
 import os
 import socket
 import sys
+import threading
 from contextlib import suppress
-from typing import Any, NoReturn
+from typing import Any, Callable, NoReturn
 
 from .. import messages
-from ..messages import Join, Report, Request
+from ..messages import Admission, Join, Report, Request
 from ..records import Fault
 from .leaving import exit_now
 
@@ -31,11 +32,23 @@ def ask(request: Request) -> Any:
     except (ConnectionError, FileNotFoundError):
         pass
     finally:
-        if isinstance(request, Join) and answer:
+        if isinstance(request, Join) and answer == Admission.JOIN:
             lifelines.append(connection)
         else:
             connection.close()
     return answer
+
+
+def on_dismissal(callback: Callable[[], None]) -> None:
+    """Calls back, in another thread, when the supervisor says over the lifeline that the job has failed."""
+    lifeline = lifelines[-1]
+
+    def listen() -> None:
+        with suppress(OSError):
+            if lifeline.recv(messages.LARGEST):
+                callback()
+
+    threading.Thread(target=listen, name="slurmjax", daemon=True).start()
 
 
 def drop_lifelines() -> None:

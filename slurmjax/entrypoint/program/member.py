@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import inspect
 import os
+import signal
 import socket
 import sys
 import time
 from contextlib import suppress
 from typing import Any
 
-from ..messages import Connected, Failing, Hello, IsTaken, Join, Leave, Role
+from ..messages import Admission, Connected, Failing, Hello, IsTaken, Join, Leave, Linger, Role
 from ..records import Fault
-from . import below, leaving, link, patches
+from . import DISMISSAL, DISMISSED, below, devices, leaving, link, patches
 
 OLDEST_JAX = 0, 4, 20
 COLLECTIVES = "jax_cpu_collectives_implementation"
@@ -34,24 +35,44 @@ class Member:
     def __init__(self, jax: Any, role: Role) -> None:
         self.jax, self.role, self.pid = jax, role, os.getpid()
         self.connect, self.disconnect = jax.distributed.initialize, jax.distributed.shutdown
-        self.address = os.environ.get("JAX_COORDINATOR_ADDRESS") or os.environ["SLURMJAX_COORDINATOR"]
-        self.devices = os.environ.get("JAX_LOCAL_DEVICE_IDS") or os.environ["SLURMJAX_LOCAL_DEVICE_IDS"]
+        self.address = os.environ.get("JAX_COORDINATOR_ADDRESS") or role.address
+        self.departure = leaving.Departure(role.exit_grace, linger=lambda: link.ask(Linger()))
+        self.devices: list[int] = []
+        self.platforms: str | None = None  # JAX's, while it is kept to the CPU
         self.has_joined = False  # ever
         self.is_connected = False
         self.has_waited = False
         self.must_check_devices = False
 
         patches.replace_distributed(jax, self.initialize, self.shutdown)
-        patches.exit_hooks.before_each = self.wait_for_others
+        patches.exit_hooks.before_jax = self.wait_for_others
         patches.before_exit(self.leave)
         jax.monitoring.register_event_duration_secs_listener(self.on_event)
-        # Now, as a GPU plugin may read it before ours has joined.
-        for name in {"jax_cuda_visible_devices", "jax_rocm_visible_devices"} & set(jax.config.values):
-            jax.config.update(name, self.devices)
+        # Now, as a GPU plugin may read the choice before ours is called.
+        self.choose_devices()
+
+    @property
+    def joins(self) -> bool:
+        return self.role.joins and os.environ.get("SLURMJAX_JOIN") != "never"
 
     def place_is_taken(self) -> bool:
         """One process at a time stands for the rank."""
         return below("JOINED") or bool(link.ask(IsTaken()))
+
+    def choose_devices(self) -> None:
+        config, own = self.jax.config, devices.own(self.role)
+        if own != self.devices:
+            self.devices = own
+            for name in {"jax_cuda_visible_devices", "jax_rocm_visible_devices"} & set(config.values):
+                config.update(name, ",".join(map(str, own)))
+        # A worker or a helper may keep off the GPUs. The command itself must not, unnoticed.
+        is_helper = below("IMPORTED") or not self.role.is_command
+        if is_helper and devices.narrowed_to(self.role) == 0:
+            self.platforms = self.platforms or config.values.get("jax_platforms")
+            config.update("jax_platforms", "cpu")
+        elif self.platforms:
+            config.update("jax_platforms", self.platforms)
+            self.platforms = None
 
     def first_use(self) -> None:
         """JAX is about to make its first backend, so this is the last moment to join."""
@@ -59,9 +80,10 @@ class Member:
         if role.platform == "cpu" and "jax_num_cpu_devices" not in config.values:
             flag = f"--xla_force_host_platform_device_count={role.gpus}"
             os.environ["XLA_FLAGS"] = f"{flag} {os.environ.get('XLA_FLAGS', '')}"
-        # A data loader's worker, or a helper that keeps off the GPUs, is no rank.
-        if below("IMPORTED") and os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
-            config.update("jax_platforms", "cpu")
+        self.choose_devices()
+        if self.platforms and not below("IMPORTED"):
+            cause = f"{program_name()} has hidden its GPUs, so it runs alone on the CPU"
+            link.warn(Fault("silent-cpu-fallback", cause, "none needed, if it is a helper"), "note")
         if role.platform != "cpu" and config.values.get("jax_platforms") == "cpu":
             return
         if self.has_joined:
@@ -71,13 +93,14 @@ class Member:
         elif not below("IMPORTED"):
             self.must_check_devices = True
             self.join_unasked()
-        elif role.has_company:
+        elif role.has_company and self.joins:
             fix = "if it is the program, call jax.distributed.initialize() in it"
             link.warn(Fault("never-joined", "a child process uses JAX without the other ranks", fix))
 
     def join_unasked(self) -> None:
         try:
-            self.initialize()
+            if self.joins:
+                self.join({}, implicit=True)
         except Exception as error:  # JAX would swallow it, and run alone
             if "once" not in str(error):
                 fix = "call jax.distributed.initialize() first"
@@ -85,28 +108,45 @@ class Member:
 
     def initialize(self, *args: Any, **named: Any) -> None:
         given = dict(inspect.signature(self.connect).bind(*args, **named).arguments)
-        if not self.role.joins or self.place_is_taken():
+        if not self.joins or self.place_is_taken():
             return
-        layout = self.layout()
-        note_overrides(given, layout)
-        if self.is_connected:
-            return
+        self.choose_devices()
+        note_overrides(given, self.layout())
+        if not self.is_connected:
+            self.join(given, implicit=False)
+
+    def join(self, given: dict[str, Any], implicit: bool) -> None:
         timeout = given.setdefault("initialization_timeout", self.role.timeout + HEAD_START)
-        if link.ask(Join(timeout - min(HEAD_START, timeout / 2))) is False:
+        admission = link.ask(Join(timeout - min(HEAD_START, timeout / 2), program_name(), implicit))
+        if admission == Admission.ALONE:
+            cause = f"{program_name()} runs alone on rank {self.role.rank}, as the other ranks don't run it"
+            link.warn(
+                Fault("never-joined", cause, "none needed; SLURMJAX_JOIN=never says so at once"), "note"
+            )
+        if admission in (Admission.ALONE, Admission.TAKEN):
             return
         self.pid = os.getpid()
+        if admission == Admission.JOIN:
+            self.expect_dismissal()
         self.choose_cpu_collectives()
+        if self.has_joined:
+            patches.show_xla_s_warnings(True)
         if self.role.rank != 0:
             await_coordinator(self.address)
         try:
             with patches.exit_hooks:
-                self.connect(**{**given, **layout})
+                self.connect(**{**given, **self.layout()})
             self.is_connected = True
         finally:
             link.ask(Connected(self.is_connected))
         self.has_joined, self.has_waited = True, False
         os.environ["_SLURMJAX_JOINED"] = str(self.pid)
         patches.share_sigterm()
+
+    def expect_dismissal(self) -> None:
+        with suppress(ValueError):  # this is not the main thread
+            signal.signal(DISMISSAL, lambda *_: self.departure.unwind())
+        link.on_dismissal(self.departure.stand_by)
 
     def layout(self) -> dict[str, object]:
         layout: dict[str, object] = {
@@ -115,7 +155,7 @@ class Member:
             "process_id": self.role.rank,
         }
         if self.role.accelerator != "tpu":
-            layout["local_device_ids"] = [int(number) for number in self.devices.split(",")]
+            layout["local_device_ids"] = self.devices
         return layout
 
     def choose_cpu_collectives(self) -> None:
@@ -143,8 +183,9 @@ class Member:
         except RuntimeError:
             fix = "install JAX's plugin for it (see slurmjax image check)"
             link.abort(Fault("silent-cpu-fallback", f"JAX has no {platform} device", fix))
-        if platform != "tpu" and found != len(self.devices.split(",")):
-            cause = f"JAX took {found} GPU(s), not those numbered {self.devices}"
+        wanted = devices.of_layout(self.role)
+        if platform != "tpu" and found != len(wanted):
+            cause = f"JAX took {found} GPU(s), not those numbered {','.join(map(str, wanted))}"
             link.abort(Fault("one-gpu-per-process-default", cause, "don't choose devices in the program"))
 
     def shutdown(self) -> None:
@@ -153,6 +194,8 @@ class Member:
         failing = error.code if isinstance(error, SystemExit) else error is not None
         if self.is_connected and self.pid == os.getpid() and not failing:
             self.wait_for_others()
+            if self.departure.status is not None:
+                raise SystemExit(self.departure.status)
             self.disconnect()
             self.is_connected = False
 
@@ -160,15 +203,27 @@ class Member:
         """JAX aborts a rank that waits five minutes at its shutdown barrier, whatever its timeout."""
         if self.is_connected and self.pid == os.getpid() and not self.has_waited:
             self.has_waited = True
-            link.ask(Leave())
+            if link.ask(Leave()) is False:
+                self.departure.hurry(DISMISSED)
+            # A GPU backend lives as long as any array does, and from now on warns of its lost coordinator.
+            patches.show_xla_s_warnings(False)
 
-    def leave(self, status: int) -> None:
+    def leave(self, status: int) -> bool:
+        """The main thread has ended. True if the process is in a hurry."""
         if self.pid != os.getpid():
-            return
-        if not status:
+            return False
+        self.departure.enter_exit()
+        if self.departure.status is not None:
+            self.departure.fail(self.departure.status, alone=False)
+        elif not status:
             self.check_devices()
         elif link.ask(Failing(status)) is not False:
-            leaving.fail(status, alone=self.role.ranks == 1 or not self.role.joins)
+            self.departure.fail(status, alone=self.role.ranks == 1 or not self.joins)
+        return self.departure.status is not None
+
+
+def program_name() -> str:
+    return os.path.basename(sys.argv[0]) if sys.argv else "python"
 
 
 def note_overrides(given: dict[str, Any], layout: dict[str, object]) -> None:

@@ -1,5 +1,6 @@
 """Every patch of JAX or CPython. tests/test_contracts.py tries each on the oldest and newest releases."""
 
+import atexit
 import sys
 from importlib.machinery import ModuleSpec
 
@@ -90,39 +91,47 @@ def replace_distributed(
     logging.getLogger(original.__module__).addFilter(lambda record: "proxy" not in str(record.msg))
 
 
-class JaxExitHooks:
-    """Within `with`, notes the exit hooks that JAX registers. One of them is its shutdown barrier."""
+class ExitHooks:
+    """Within `with`, wraps the exit hooks that JAX registers. One of them is its shutdown barrier."""
 
     def __init__(self) -> None:
-        self.hooks: list[Callable[..., object]] = []
-        self.before_each: Callable[[], None] = lambda: None
+        self.before_jax: Callable[[], None] = lambda: None
+        self.instead_of_shutdown: Callable[[], None] | None = None
+        self.register: Any = atexit.register
+        # Registered before any other, so it runs after all others.
+        atexit.register(self.run_last)
 
     def __enter__(self) -> None:
-        import atexit
-
-        self.register: Any = atexit.register
-        atexit.register = self.note
+        self.register = atexit.register
+        atexit.register = self.register_wrapped
 
     def __exit__(self, *_: object) -> None:
-        import atexit
-
         atexit.register = self.register
 
-    def note(self, hook: "Any", /, *args: "Any", **named: "Any") -> "Any":
-        self.register(hook, *args, **named)
+    def register_wrapped(self, hook: "Any", /, *args: "Any", **named: "Any") -> "Any":
+        def run() -> None:
+            if not self.instead_of_shutdown:
+                self.before_jax()
+            # The job may have failed meanwhile.
+            if not self.instead_of_shutdown:
+                hook(*args, **named)
+
         if str(getattr(hook, "__module__", "")).startswith("jax."):
-            self.hooks += [hook, self.register(lambda: self.before_each())]
+            self.register(run)
+        else:
+            self.register(hook, *args, **named)
         return hook
 
-    def run_all_others(self) -> None:
-        import atexit
+    def skip_jax(self, then: "Callable[[], None]") -> None:
+        """`then` must not return: as Python tears JAX's client down, that too waits at the barrier."""
+        self.instead_of_shutdown = then
 
-        for hook in self.hooks:
-            atexit.unregister(hook)
-        atexit._run_exitfuncs()
+    def run_last(self) -> None:
+        if self.instead_of_shutdown:
+            self.instead_of_shutdown()
 
 
-exit_hooks = JaxExitHooks()
+exit_hooks = ExitHooks()
 exit_codes: "list[object]" = []  # of the SystemExit that ends this process
 
 
@@ -165,19 +174,33 @@ def exit_status() -> int:
     return 0
 
 
-def before_exit(callback: "Callable[[int], None]") -> None:
-    """Calls back with the status when the program has ended, before Python waits for its threads."""
+def before_exit(callback: "Callable[[int], bool]") -> None:
+    """Calls back with the status when the program has ended. On True, Python does not wait for threads."""
     import threading
 
     wait_for_threads = threading._shutdown  # type: ignore[attr-defined]
 
     def call_back_first() -> None:
         # multiprocessing calls this too, while it still has the status to itself.
-        if sys._getframe().f_back is None:
-            callback(exit_status())
-        wait_for_threads()
+        if sys._getframe().f_back is not None or not callback(exit_status()):
+            wait_for_threads()
 
     threading._shutdown = call_back_first  # type: ignore[attr-defined]
+
+
+def flush_c_streams() -> None:
+    import ctypes
+
+    ctypes.CDLL(None).fflush(None)
+
+
+def show_xla_s_warnings(shown: bool) -> None:
+    """Leaves a level that the user has chosen as it is. Old releases have no such switch, and no need."""
+    import os
+
+    set_level = getattr(sys.modules.get("jaxlib.utils"), "absl_set_min_log_level", None)
+    if set_level and os.environ.get("TF_CPP_MIN_LOG_LEVEL") == "1":
+        set_level(1 if shown else 2)
 
 
 def share_sigterm() -> None:
