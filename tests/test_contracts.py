@@ -13,7 +13,7 @@ JAXES = "oldest-jax", "cuda-old", "newest-jax", "cuda-newest"  # on Python 3.9, 
 WATCH = """
 import patches
 patches.watch_system_exit()
-patches.before_exit(lambda status: print("foreseen", status))
+patches.before_exit(lambda status: print("foreseen", status), before_hooks=lambda: None)
 """
 
 

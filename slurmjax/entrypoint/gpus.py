@@ -19,7 +19,7 @@ OUT_OF_MEMORY, UNAVAILABLE, NO_DEVICE = 2, 46, 100
 TOO_OLD, BROKEN = (35, 803, 804), (214, 802, 999)
 MIB = 1 << 20
 LEAST_FREE = 256 * MIB  # too little for cuBLAS, cuDNN and NCCL to start
-MOST_COMPARED = 12  # their names must fit in a file's
+MOST_COMPARED = 10  # their names must fit in a file's
 EXCLUDE = "exclude this node and report it"
 
 

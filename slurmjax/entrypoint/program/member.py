@@ -46,7 +46,7 @@ class Member:
 
         patches.replace_distributed(jax, self.initialize, self.shutdown)
         patches.exit_hooks.before_jax = self.wait_for_others
-        patches.before_exit(self.leave)
+        patches.before_exit(self.leave, before_hooks=self.departure.enter_exit)
         jax.monitoring.register_event_duration_secs_listener(self.on_event)
         # Now, as a GPU plugin may read the choice before ours is called.
         self.choose_devices()
@@ -212,7 +212,6 @@ class Member:
         """The main thread has ended. True if the process is in a hurry."""
         if self.pid != os.getpid():
             return False
-        self.departure.enter_exit()
         if self.departure.status is not None:
             self.departure.fail(self.departure.status, alone=False)
         elif not status:

@@ -174,7 +174,7 @@ def exit_status() -> int:
     return 0
 
 
-def before_exit(callback: "Callable[[int], bool]") -> None:
+def before_exit(callback: "Callable[[int], bool]", before_hooks: "Callable[[], None]") -> None:
     """Calls back with the status when the program has ended. On True, Python does not wait for threads."""
     import threading
 
@@ -182,8 +182,16 @@ def before_exit(callback: "Callable[[int], bool]") -> None:
 
     def call_back_first() -> None:
         # multiprocessing calls this too, while it still has the status to itself.
-        if sys._getframe().f_back is not None or not callback(exit_status()):
+        if sys._getframe().f_back is not None:
             wait_for_threads()
+            return
+        try:
+            if not callback(exit_status()):
+                wait_for_threads()
+        except SystemExit:
+            pass  # a signal's handler has ended the wait
+        finally:
+            before_hooks()
 
     threading._shutdown = call_back_first  # type: ignore[attr-defined]
 
