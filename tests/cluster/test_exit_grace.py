@@ -91,7 +91,7 @@ os.kill(os.getpid(), signal.SIGKILL) if jax.process_index() else time.sleep(600)
     cluster.write("loader.py", program)
     cluster.sh("srun -N2 -w gpu[10-11] sh -c 'rm -f /dev/shm/*'")
     status, log, _ = cluster.run("-N2 --set sbatch.nodelist=gpu[10-11] -- python loader.py", image=False)
-    assert (status, log.count("made 1")) == (137, 2), log
+    assert (status, log.count(": made 1")) == (137, 2), log
     assert cluster.sh("srun -N2 -w gpu[10-11] ls /dev/shm").stdout == ""
 
 
