@@ -1,6 +1,7 @@
 """`submit`, `--follow` and sweeps. The cluster has no accounting."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -95,3 +96,28 @@ def test_packed_sweep_and_one_failure_spares_the_rest(cluster):
     assert done.returncode == 4
     seen = {path.name[-1]: path.read_text().strip() for path in cluster.dir.glob("seed-*")}
     assert seen == {"0": "0", "2": "2", "3": "3", "4": "0", "5": "1"}
+
+
+def test_follow_shows_a_progress_bar_before_its_line_ends(cluster):
+    cluster.write(
+        "bar.py",
+        """
+import os, time, tqdm
+with tqdm.tqdm(total=2, mininterval=0) as bar:
+    bar.update()
+    while not os.path.exists("seen"):
+        time.sleep(0.1)
+    bar.update()
+""",
+    )
+    shown = cluster.write("shown", "")
+    shown.chmod(0o666)
+    follow = f"{SUBMIT} --follow -- {cluster.tools}/libraries/bin/python bar.py >shown"
+    with ThreadPoolExecutor() as pool:
+        following = pool.submit(cluster.sh, follow)
+        try:
+            cluster.until(lambda: b"1/2" in shown.read_bytes() or following.done(), "half of the bar")
+        finally:
+            cluster.write("seen", "")
+    following.result()
+    assert b"2/2" in shown.read_bytes()
