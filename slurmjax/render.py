@@ -128,7 +128,9 @@ def job_part(planned: Plan) -> str:
 
 def script(planned: Plan, scheduler: str = "slurm") -> str:
     """The job part, then the shell helpers for `scheduler` and the entrypoint."""
-    names = "job", scheduler, "step", "outcome"
+    names = ["job", scheduler, "step", "outcome"]
+    if planned.node_setup:
+        names.append("node_setup")
     helpers = [(folder("templates") / f"{name}.sh").read_text("utf-8") for name in names]
     # For a job that ends before it has reached slurmjax_enter.
     folders = (

@@ -27,7 +27,8 @@ def queue(job: Job, warn: Callable[[str], None], test_only: bool = False) -> str
         warn(message)
     missing = list(missing_paths(job)) if job.preflight != "none" else []
     # What setup or an earlier job does can't be known here; loading a module makes no files.
-    if missing and not job.dependency and all(line.startswith("module ") for line in job.setup):
+    lines = job.setup + job.node_setup
+    if missing and not job.dependency and all(line.startswith("module ") for line in lines):
         raise SlurmjaxError(
             "\n".join([*missing, "  If only the nodes have it, use `slurmjax render | sbatch`."])
         )

@@ -111,6 +111,17 @@ sj_watch() {
   kill -KILL "$sj_step"
 }
 
+sj_await_step() {
+  # A trap ends `wait` early.
+  while true; do
+    sj_handle_events
+    wait "$sj_step"
+    sj_status=$?
+    ((${#sj_events[@]})) || kill -0 "$sj_step" 2>/dev/null || break
+  done
+  sj_step=''
+}
+
 sj_banner() {
   local devices=" x $sj_gpus_per_task GPU(s)"
   case $sj_accelerator in
@@ -140,14 +151,7 @@ slurmjax_launch() {
   sj_step=$!
   sj_watch >/dev/null 2>&1 &
   watcher=$!
-  # A trap ends `wait` early.
-  while true; do
-    sj_handle_events
-    wait "$sj_step"
-    sj_status=$?
-    ((${#sj_events[@]})) || kill -0 "$sj_step" 2>/dev/null || break
-  done
-  sj_step=''
+  sj_await_step
   kill "$watcher" 2>/dev/null
 
   sj_read_records

@@ -34,7 +34,7 @@ def test_golden(path):
 )
 def test_full_scripts_pass_shellcheck(write, shellcheck):
     """The helpers cost seconds a script, so only the jobs that call different ones go whole."""
-    whole = {"default", "container", "environment", "coordinator", "sweep"}
+    whole = {"default", "container", "environment", "coordinator", "sweep", "node-setup"}
     texts = {path.stem: render(load(path, config=False), brief=path.stem not in whole) for path in JOBS}
     texts["local"] = script(plan(Job()), "local")
     scripts = [write(f"{name}.sh", text) for name, text in texts.items()]
@@ -45,7 +45,7 @@ def test_full_scripts_pass_shellcheck(write, shellcheck):
 def test_the_bundle_is_the_source(write, here):
     whole = render(Job())
     for path in [*PACKAGE.glob("entrypoint/**/*.py"), *folder("templates").glob("*.sh")]:
-        assert path.read_text() in whole or path.name == "local.sh", path
+        assert path.read_text() in whole or path.name in ("local.sh", "node_setup.sh"), path
     # Nothing in a module ends its quotes or its here-document early.
     unpack = whole[whole.index("sj_unpack() {") :].removesuffix("job\n")
     subprocess.run(["bash", write("unpack", f'{unpack}sj_unpack "$1"'), here], check=True)
@@ -59,6 +59,12 @@ def test_only_jobs_that_run_the_check_job_carry_it():
     check_job = (PACKAGE / "entrypoint/check/job.py").read_text()
     assert check_job in render(Job(command="true", preflight="full"))
     assert check_job not in render(Job(command="true"))
+
+
+def test_only_jobs_with_node_setup_carry_its_code():
+    code = (folder("templates") / "node_setup.sh").read_text()
+    assert code in render(Job(node_setup="true"))
+    assert code not in render(Job())
 
 
 def test_size():

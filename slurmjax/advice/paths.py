@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 
-from slurmjax.advice.reading import excerpt, setup_code
+from slurmjax.advice.reading import excerpt
 from slurmjax.config import Job, kinds, text
 from slurmjax.config.job import history, problem
 from slurmjax.config.values import Value
@@ -26,7 +26,7 @@ def here(word: Word, workdir: str) -> str | None:
 
 
 def known_workdir(job: Job) -> str | None:
-    if re.search(r"\b(cd|pushd)\b", setup_code(job)) and not job.workdir.startswith(("/", "$")):
+    if re.search(r"\b(cd|pushd)\b", "\n".join(job.setup)) and not job.workdir.startswith(("/", "$")):
         return None
     try:
         return here(expanded(job.workdir), os.getcwd())

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Container, Iterator
 
-from slurmjax.advice.reading import Piece, pieces, setup_code
+from slurmjax.advice.reading import Piece, pieces
 from slurmjax.config import Job, text
 from slurmjax.config.job import problem
 from slurmjax.plan import required
@@ -16,7 +16,7 @@ EXPORTS_ALL = re.compile(r"\bset\s+-\w*a|\ballexport\b")
 
 def unset(job: Job, inherited: Container[str]) -> Iterator[str]:
     """A name in capitals may come from Slurm, the site or the image, so it takes more to warn of one."""
-    setup = setup_code(job)
+    setup = "\n".join(job.setup)  # what node_setup exports does not reach the ranks
     for piece in pieces(job):
         if piece.key not in FILLED:
             continue

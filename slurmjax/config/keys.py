@@ -117,6 +117,7 @@ class Keys:
         SWITCH, "run the script in a login shell, for sites where `module` needs one", "false"
     )
     setup: tuple[str, ...] = key(kinds.LINES, "shell lines, run once on the host; a failure ends the job")
+    node_setup: tuple[str, ...] = key(kinds.LINES, "shell lines, run once on every node's host after setup")
     teardown: tuple[str, ...] = key(kinds.LINES, "shell lines after the program; its exit status stands")
     env: Mapping[str, str] = key(
         kinds.ENV, "variables for the program, set inside the container", flags="--env"

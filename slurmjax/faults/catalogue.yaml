@@ -208,7 +208,7 @@ faults:
         line <\d+: \w+>: unbound variable
 
     setup-failed:
-      cause: One of the job's `setup` lines failed.
+      cause: One of the job's `setup` or `node_setup` lines failed.
       fix: Run that line by hand on a compute node; `module` may need `login_shell`.
       source: slurmjax
 

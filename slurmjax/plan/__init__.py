@@ -19,6 +19,7 @@ class Plan(NamedTuple):
     directives: Sequence[Directive]
     settings: Sequence[Sequence[str]]  # lines of name=value, for the helpers and the entrypoint
     setup: Sequence[str]
+    node_setup: Sequence[str]
     host_variables: Sequence[str]  # must be set once setup has run
     workdir: Word
     run_dir: Word
@@ -52,6 +53,7 @@ def plan(job: Job) -> Plan:
         directives=[*options.directives(job, counts, array, problems), *runtime.directives],
         settings=settings(job, counts),
         setup=list(checked(job.setup)),
+        node_setup=list(checked(job.node_setup)),
         host_variables=required([job.workdir, job.run_dir, *job.python, *on_host]),
         workdir=expanded(job.workdir),
         run_dir=expanded(job.run_dir),
