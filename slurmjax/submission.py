@@ -56,7 +56,7 @@ def program_file(job: Job) -> str | None:
     """The script that the command runs, unless it may lie in the image or depend on the rank."""
     for at, argument in enumerate(job.command):
         if re.fullmatch(r"[^-].*\.(py|sh)", argument) and (at or "/" in argument):
-            in_image = job.container.image and argument.startswith(("/", "$"))
+            in_image = runtimes.may_be_in_image(job, argument)
             unsure = "%{" in argument or set(text.names(argument)) & set(job.env)
             return None if in_image or unsure else argument
         if not re.fullmatch(r"(.*/)?(python[\d.]*|bash|sh|uv)|run|-u", argument):

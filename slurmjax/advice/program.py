@@ -11,6 +11,7 @@ from slurmjax.advice.paths import here, known_workdir
 from slurmjax.advice.reading import excerpt, setup_code
 from slurmjax.config import Job
 from slurmjax.config.job import origins, problem
+from slurmjax.plan.runtimes import may_be_in_image
 from slurmjax.plan.words import expanded
 
 INTERPRETERS = {".py": "python", ".sh": "bash"}
@@ -37,7 +38,7 @@ def may_gain_programs(job: Job) -> bool:
 
 def local_file(job: Job, name: str) -> str | None:
     workdir = known_workdir(job)
-    if not workdir or (job.container.image and name.startswith(("/", "$"))):
+    if not workdir or may_be_in_image(job, name):
         return None
     path = here(expanded(name), workdir)
     return path if path and os.path.exists(path) else None

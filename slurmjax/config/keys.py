@@ -46,6 +46,7 @@ class Container:
     binds: tuple[str, ...] = key(
         kinds.BINDS, "paths to bind besides the working and run folders", flags="--bind"
     )
+    workdir: str | None = key(PATH, "where the program starts, if in a folder that only the image has")
     action: str = key(choice("exec", "run"), "run, where the image's run script sets things up", "exec")
     gpu_flag: bool = key(SWITCH, "false leaves out --nv or --rocm", "true")
     args: tuple[str, ...] = key(WORDS, "more options for the runtime")

@@ -26,6 +26,8 @@ def enter(store: Store, output: Output) -> None:
         os.chdir(store.spec.workdir)
     except OSError as error:
         raise Fatal("workdir-unusable", str(error), "use a workdir that every node sees") from None
+    if store.spec.image_workdir:
+        enter_image_folder(store.spec.image_workdir)
     try:
         output.log = store.open_log()
     except OSError as error:
@@ -33,6 +35,17 @@ def enter(store: Store, output: Output) -> None:
         raise Fatal("run-folder-unusable", str(error), fix) from None
     # Slurm passes the login node's limit on, and rank 0 holds a connection to every rank.
     raise_limit(resource.RLIMIT_NOFILE, MOST_OPEN_FILES)
+
+
+def enter_image_folder(folder: str) -> None:
+    try:
+        os.chdir(folder)
+    except OSError as error:
+        cause = f"can't enter {folder} in the container: {error.strerror}"
+        raise Fatal(
+            "workdir-unusable", cause, "set container.workdir to a folder that the image has"
+        ) from None
+    os.environ["PWD"] = os.getcwd()
 
 
 def check(store: Store, env: dict[str, str], warn: Callable[[Fault], None]) -> Findings:

@@ -57,6 +57,7 @@ class Spec(NamedTuple):
     array_index: int | None
     restart_count: int
     workdir: str
+    image_workdir: str | None
     command: tuple[str, ...]
     env: tuple[tuple[str, str], ...]
     sweep: tuple[tuple[str, str], ...]  # a name and one of its values
@@ -156,6 +157,7 @@ def parse(data: bytes, rank: int) -> Spec:
         array_index=settings.number_or_none("array_index"),
         restart_count=settings.number("restart_count"),
         workdir=settings.text("workdir"),
+        image_workdir=settings.text("image_workdir") or None,
         command=settings.each("command"),
         env=settings.pairs("env"),
         sweep=settings.pairs("sweep"),

@@ -23,6 +23,8 @@ class Plan(NamedTuple):
     host_variables: Sequence[str]  # must be set once setup has run
     workdir: Word
     run_dir: Word
+    # The entrypoint enters it, as each runtime treats a missing folder in a way of its own.
+    image_workdir: Word | None
     paths: Sequence[Word]  # to look at on each node if the ranks can't start
     runtime: runtimes.Runtime
     environment: Sequence[tuple[str, str]]
@@ -44,7 +46,7 @@ def plan(job: Job) -> Plan:
     on_host = (
         [container.image, *container.binds, *container.args, *container.prefix] if container.image else []
     )
-    image = runtimes.image_file(job)
+    image, image_workdir = runtimes.image_file(job), runtimes.image_workdir(job)
     sources = [bind.source for bind in runtimes.binds(job)] if container.image else []
     planned = Plan(
         job=job,
@@ -54,9 +56,10 @@ def plan(job: Job) -> Plan:
         settings=settings(job, counts),
         setup=list(checked(job.setup)),
         node_setup=list(checked(job.node_setup)),
-        host_variables=required([job.workdir, job.run_dir, *job.python, *on_host]),
+        host_variables=required([job.workdir, job.run_dir, *job.python, *on_host, image_workdir or ""]),
         workdir=expanded(job.workdir),
         run_dir=expanded(job.run_dir),
+        image_workdir=expanded(image_workdir) if image_workdir else None,
         paths=[*([word("image=", image)] if image else []), *(word("bind=", source) for source in sources)],
         runtime=runtime,
         environment=environment.environment(job, counts),

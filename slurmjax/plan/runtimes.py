@@ -52,6 +52,16 @@ def image_file(job: Job) -> Word | None:
     return absolute(image)
 
 
+def image_workdir(job: Job) -> str | None:
+    """Like the container's other keys, it counts only with an image."""
+    return job.container.workdir if job.container.image else None
+
+
+def may_be_in_image(job: Job, path: str) -> bool:
+    """For a path in the command: the host's files then say nothing about it."""
+    return bool(image_workdir(job) or (job.container.image and path.startswith(("/", "$"))))
+
+
 def singularity(job: Job, image: Word, problems: list[str]) -> Runtime:
     for arg in filter(CLEAN_ENVIRONMENT.fullmatch, job.container.args):
         message = (
@@ -78,7 +88,7 @@ def refuse(job: Job, rules: Sequence[tuple[str, str, str]], problems: list[str])
                 problems.append(problem(job, path, f"{value} {reason}", item))
 
 
-SET_ALREADY = "is set already. Use container.image, container.binds or workdir."
+SET_ALREADY = "is set already. Use container.image, container.binds, workdir or container.workdir."
 PYXIS_REFUSES = [
     (
         "container.image",
@@ -179,5 +189,8 @@ RUNTIMES = {"singularity": singularity, "pyxis": pyxis, "shifter": shifter}
 def runtime(job: Job, problems: list[str]) -> Runtime:
     if not job.container.image:
         return Runtime()
+    if job.container.workdir and not job.container.workdir.startswith(("/", "$")):
+        message = "is a path in the image, so it must begin with /. For a folder of the host, set workdir."
+        problems.append(problem(job, "container.workdir", message))
     found = RUNTIMES[job.container.runtime](job, image_file(job) or expanded(job.container.image), problems)
     return found._replace(prefix=[*found.prefix, *map(expanded, job.container.prefix)])

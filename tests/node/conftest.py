@@ -13,6 +13,7 @@ SETTINGS = {
     "array_index": "",
     "restart_count": "0",
     "workdir": "/",
+    "image_workdir": "",
     "gpus_per_task": "1",
     "first_rank": "0",
     "accelerator": "cuda",

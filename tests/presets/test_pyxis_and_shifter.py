@@ -229,3 +229,12 @@ def test_what_a_runtime_cannot_honour_is_refused(write, runtime, line, mend):
 def test_an_images_name_stays_as_typed(write, runtime, image, written):
     file = write("job.yaml", f"container: {{runtime: {runtime}, image: '{image}'}}")
     assert written in slurmjax.render(slurmjax.load(file, config=False), brief=True).split()
+
+
+@pytest.mark.parametrize("runtime", ["pyxis", "shifter"])
+def test_container_workdir(launch, here, runtime):
+    (here / "app").mkdir()
+    job = launch(f"container: {{runtime: {runtime}, image: 'jax:1', workdir: '{here}/app'}}")
+    assert job.status == 0, job.log
+    assert (here / "app/rank-0").read_text().startswith(f"{here.resolve()}/app|")
+    assert Path(job.run, "summary.json").exists()

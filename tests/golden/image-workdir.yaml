@@ -1,0 +1,4 @@
+container:
+  image: app.sif
+  workdir: /opt/$APP
+command: python train.py
