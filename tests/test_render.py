@@ -126,3 +126,4 @@ def test_template_mistakes(write, source, message):
 
 def test_the_entrypoint_reads_text_as_the_renderer_does():
     assert (environment.VARIABLE, environment.PLACEHOLDER) == (text.VARIABLE, text.PLACEHOLDER)
+    assert environment.UNSET == text.UNSET

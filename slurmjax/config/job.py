@@ -1,7 +1,7 @@
 """Merges layers into a frozen Job that remembers where each value came from."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
@@ -134,6 +134,8 @@ def default(key: str) -> Any:
 def merge(settings: Iterable[Setting]) -> tuple[dict[str, Any], dict[str, tuple[str, ...]]]:
     values = {key: default(key) for key in KEYS}
     places: dict[str, tuple[str, ...]] = {}
+    settings = list(settings)
+    swept = swept_names(settings)
     for key, name, value, written in settings:
         origin = written.origin
         if name is not None:
@@ -142,7 +144,7 @@ def merge(settings: Iterable[Setting]) -> tuple[dict[str, Any], dict[str, tuple[
             if value is None:
                 values[key].pop(name, None)
             elif key == "env":
-                set_variable(values[key], name, value)
+                set_variable(values[key], name, value, swept)
             else:
                 values[key][name] = value
         elif value is None:
@@ -155,7 +157,25 @@ def merge(settings: Iterable[Setting]) -> tuple[dict[str, Any], dict[str, tuple[
     return values, places
 
 
-def set_variable(env: dict[str, str], name: str, value: str) -> None:
+def swept_names(settings: Iterable[Setting]) -> set[str]:
+    names: set[str] = set()
+    for key, name, value, _ in settings:
+        if key != "sweep":
+            continue
+        if name is None:
+            names.clear()
+        elif value is None:
+            names.discard(name)
+        else:
+            names.add(name)
+    return names
+
+
+def unsets(value: str, swept: Container[str]) -> bool:
+    return value == text.UNSET and "unset" not in swept
+
+
+def set_variable(env: dict[str, str], name: str, value: str, swept: Container[str]) -> None:
     """Sets a variable last, where it sees all that came before; those that were built on it follow."""
     if name not in env:
         env[name] = value
@@ -165,6 +185,8 @@ def set_variable(env: dict[str, str], name: str, value: str) -> None:
         if not set(built_on).isdisjoint(text.names(env[later])):
             built_on.append(later)
     old, followers = env.pop(name), built_on[1:]
+    if unsets(old, swept):
+        old = ""
     if not set(followers).isdisjoint(text.names(value)):
         # The new value is built on them in turn, so they keep the old one.
         env.update({later: text.substitute(env[later], name, old) for later in followers})

@@ -11,6 +11,8 @@ NAME = r"[A-Za-z_][A-Za-z0-9_]*"
 # The entrypoint has its own copy of both; a test holds them equal.
 VARIABLE = rf"\$\$|\$({NAME})|\$\{{({NAME})(?::-((?:[^{{}}]|\{{[^{{}}]*\}})*))?\}}"
 PLACEHOLDER = r"%%\{|%\{([^{}]*)\}"
+# As the whole of a value in env. A sweep of that name is older, and keeps it.
+UNSET = "%{unset}"
 
 
 class Variable(NamedTuple):

@@ -12,6 +12,7 @@ from .store import Store
 NAME = r"[A-Za-z_][A-Za-z0-9_]*"
 VARIABLE = rf"\$\$|\$({NAME})|\$\{{({NAME})(?::-((?:[^{{}}]|\{{[^{{}}]*\}})*))?\}}"
 PLACEHOLDER = r"%%\{|%\{([^{}]*)\}"
+UNSET = "%{unset}"
 
 
 def combination(spec: Spec) -> dict[str, str] | None:
@@ -81,7 +82,10 @@ def prepare(store: Store, port: int) -> tuple[dict[str, str], list[str]]:
         return re.sub(f"{VARIABLE}|{PLACEHOLDER}", fill, text)
 
     for name, value in spec.env:
-        env[name] = expand(value)
+        if value == UNSET and "unset" not in facts:  # a sweep may have that name
+            env.pop(name, None)
+        else:
+            env[name] = expand(value)
     # XLA takes a value that does not begin with a dash for a file's name.
     if "XLA_FLAGS" in env:
         env["XLA_FLAGS"] = env["XLA_FLAGS"].strip()

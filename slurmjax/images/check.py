@@ -10,6 +10,7 @@ from collections.abc import Generator, Iterable, Iterator
 from pathlib import Path
 
 from slurmjax.config import Job, text
+from slurmjax.config.job import unsets
 from slurmjax.errors import SlurmjaxError
 from slurmjax.images import runtime, sif, verdict
 from slurmjax.images.verdict import Line
@@ -126,6 +127,9 @@ def _environment(job: Job, inside: dict[str, str]) -> Generator[Line, None, dict
     """What the first rank will see: the job's variables over the image's, with 0 for what isn't known yet."""
     env = {**inside, "PYTHONNOUSERSITE": "1"}
     for name, value in plan(job).environment:
+        if unsets(value, job.sweep):
+            env.pop(name, None)
+            continue
         value = re.sub(text.PLACEHOLDER, lambda match: job.sweep.get(match[1], ["0"])[0], value)
         try:
             env[name] = text.expand(value, env)

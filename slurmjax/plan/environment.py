@@ -31,7 +31,7 @@ def environment(job: Job, layout: Layout) -> list[tuple[str, str]]:
 
     env = {name: value for name, value in env.items() if name in job.env or not origins(job, f"env.{name}")}
     for name, value in job.env.items():
-        set_variable(env, name, value)
+        set_variable(env, name, value, job.sweep)
     # XLA lets the later of two equal flags win, so leave out those that a later layer's env has.
     in_env = re.findall(r"--(\w+)", job.env.get("XLA_FLAGS", ""))
     flags = " ".join(
@@ -40,7 +40,7 @@ def environment(job: Job, layout: Layout) -> list[tuple[str, str]]:
         if name not in in_env or set_later(job, f"xla_flags.{name}", "env.XLA_FLAGS")
     )
     if flags:
-        set_variable(env, "XLA_FLAGS", f"${{XLA_FLAGS:-}} {flags}")
+        set_variable(env, "XLA_FLAGS", f"${{XLA_FLAGS:-}} {flags}", job.sweep)
     return list(env.items())
 
 

@@ -15,6 +15,7 @@ PLACEHOLDERS = (*COORDINATOR, *OF_RANK, "job_id", "array_index", "run_dir", "res
 # A sweep's names become SLURMJAX_ variables too.
 RESERVED = (*PLACEHOLDERS, "emulate", "progress_file", "exit_code")
 FILLED = ("command", "env", "xla_flags")
+MISPLACED_UNSET = "%{unset} removes a variable, and only as a whole value in env. As text, it is %%{unset}."
 
 
 def texts(job: Job) -> Iterator[tuple[str, str]]:
@@ -41,7 +42,10 @@ def mistakes(job: Job) -> Iterator[tuple[str, str]]:
                 yield path, f"%{{{name}}} is filled in only in command, env and xla_flags. {advice}"
             continue
         for name in names:
-            if name not in known:
+            if name == "unset" and name not in known:
+                if not path.startswith("env.") or value != text.UNSET:
+                    yield path, MISPLACED_UNSET
+            elif name not in known:
                 yield (
                     path,
                     f"%{{{name}}} is not a placeholder. {nearest(name, known)} As text, it is %%{{{name}}}.",

@@ -12,3 +12,9 @@ def test_a_container_workdir_that_the_image_lacks(cluster):
     _, log, summary = cluster.run("--set container.workdir=/opt/absent -- true")
     assert summary["fault"]["id"] == "workdir-unusable", log
     assert "container.workdir" in summary["fault"]["fix"]
+
+
+def test_unset_removes_a_variable_of_the_container(cluster):
+    flags = "--env A=%{unset} -- sh -c 'echo ${A-gone} $B'"
+    _, log, _ = cluster.run(flags, env="SLURMJAX_EMULATE=1 APPTAINERENV_A=image APPTAINERENV_B=image")
+    assert "0: gone image\n" in log

@@ -1,0 +1,43 @@
+#!/bin/bash
+#SBATCH --job-name=slurmjax
+#SBATCH --nodes=1
+#SBATCH --ntasks-per-node=1
+#SBATCH --cpus-per-task=4
+#SBATCH --gpus-per-node=1
+#SBATCH --open-mode=append
+
+# Quoted $NAME and %{name} are for the entrypoint, which fills them in on each rank.
+# shellcheck disable=SC1003,SC1090,SC1091,SC2016,SC2088,SC2153,SC2154,SC2317,SC2329
+job() {
+  slurmjax_set nodes=1 tasks_per_node=1 gpus_per_task=1 cpus_per_task=4 accelerator=cuda
+  slurmjax_set join=auto preflight=quick coordinator_timeout=300 hang_after=1800 \
+    hang_action=report
+  slurmjax_begin
+
+  slurmjax_enter . slurmjax-runs
+  slurmjax_coordinator_on_first_host
+
+  # Set in this order on each rank, inside the container, so that it beats what the image sets.
+  slurmjax_env JAX_PLATFORMS=cuda,cpu
+  slurmjax_env JAX_LOCAL_DEVICE_IDS='%{local_device_ids}'
+  slurmjax_env JAX_COORDINATOR_ADDRESS='%{coordinator}'
+  slurmjax_env no_grpc_proxy='%{coordinator_host},${no_grpc_proxy:-${no_proxy:-localhost}}'
+  slurmjax_env NCCL_DEBUG='${NCCL_DEBUG:-WARN}'
+  slurmjax_env CUDA_DEVICE_ORDER='${CUDA_DEVICE_ORDER:-PCI_BUS_ID}'
+  slurmjax_env TF_FORCE_GPU_ALLOW_GROWTH='${TF_FORCE_GPU_ALLOW_GROWTH:-true}'
+  slurmjax_env PYTHONUNBUFFERED='${PYTHONUNBUFFERED:-1}'
+  slurmjax_env NCCL_NET_PLUGIN='%{unset}'
+  slurmjax_env XLA_FLAGS=' --xla_gpu_autotune_level=0'
+
+  slurmjax_command python train.py
+  slurmjax_launch srun \
+    --nodes="$sj_nodes" --ntasks="$sj_ranks" --ntasks-per-node=1 \
+    --cpus-per-task="$sj_cpus_per_task" --distribution=plane=1 --export=ALL \
+    --kill-on-bad-exit=1 --wait=0 --input=0 --label \
+    python3 "$sj_entrypoint"
+
+  slurmjax_finish
+}
+
+trap 'echo "slurmjax: this script lacks its helpers and entrypoint. Render it without --brief." >&2; exit 2' EXIT
+# ---- slurmjax: helpers and entrypoint follow; there is nothing to edit below this line ----
