@@ -6,7 +6,7 @@ sj_lists=() sj_paths=() sj_hosts=()
 sj_folder='' sj_run_dir='' sj_attempt='' sj_entered='' sj_singularity=''
 # Settings that a job may leave out.
 sj_coordinator_host='' sj_coordinator_port='' sj_requeue_max=0 sj_requeue_signal='' sj_exit_grace=10
-sj_image_workdir=''
+sj_image_workdir='' sj_tasks_per_gpu=1
 
 slurmjax_set() {
   local pair
@@ -104,7 +104,7 @@ sj_write_spec() (
   printf '%s\0' >|"$sj_attempt/state/spec" \
     scheduler="$sj_scheduler" shell_pid=$$ launch_id="$$-$RANDOM$RANDOM$RANDOM" job_id="$sj_job_id" \
     array_index="$sj_array_index" restart_count="$sj_restart_count" workdir="$PWD" \
-    image_workdir="$sj_image_workdir" \
+    image_workdir="$sj_image_workdir" tasks_per_gpu="$sj_tasks_per_gpu" \
     ranks="$sj_ranks" ranks_per_host="$sj_ranks_per_host" gpus_per_task="$sj_gpus_per_task" \
     first_rank="$sj_first_rank" shared_ranks="$sj_shared_ranks" \
     accelerator="$sj_accelerator" emulate="$sj_emulate" join="$sj_join" preflight="$sj_preflight" \

@@ -124,6 +124,7 @@ sj_await_step() {
 
 sj_banner() {
   local devices=" x $sj_gpus_per_task GPU(s)"
+  ((sj_tasks_per_gpu == 1)) || devices=" sharing $((sj_tasks_per_node / sj_tasks_per_gpu)) GPU(s)"
   case $sj_accelerator in
     cpu) devices=" x $sj_gpus_per_task CPU device(s)" ;;
     tpu) devices=" on TPUs" ;;

@@ -92,7 +92,7 @@ def test_size():
     ],
 )
 def test_layout(keys, expected):
-    assert plan(Job(**keys)).layout[1:] == expected
+    assert plan(Job(**keys)).layout[1:4] == expected
 
 
 @pytest.mark.parametrize(

@@ -83,7 +83,9 @@ def ranks(planned: Plan) -> Iterator[Sequence[object]]:
             yield ["..."]
             continue
         node, local = divmod(rank, layout.tasks_per_node)
-        own = ",".join(str(local * layout.gpus_per_task + i) for i in range(layout.gpus_per_task))
+        own = ",".join(map(str, layout.gpus_of(local)))
+        if layout.tasks_per_gpu > 1:
+            own += f" (shared by {layout.tasks_per_gpu} ranks)"
         devices = {"tpu": "all", "cpu": layout.gpus_per_task}.get(accelerator, own)
         yield rank, node, local, layout.cpus_per_task, devices
 

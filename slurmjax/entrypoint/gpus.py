@@ -51,8 +51,11 @@ def check(spec: Spec, survey: Survey, env: dict[str, str], warn: Callable[[Fault
     own = ordinals(spec, env)
     check_count(spec, survey, max(own), env)
     for number in own:
-        check_free(number, survey.gpus[number], warn)
-    have, need = len(survey.gpus), spec.topology.gpus_per_rank * spec.topology.ranks_per_host
+        if spec.topology.ranks_per_gpu == 1:
+            check_free(number, survey.gpus[number], warn)
+        else:
+            check_shared(number, survey.gpus[number])
+    have, need = len(survey.gpus), spec.topology.gpus_per_host
     if have > need:
         warn(Fault("idle-gpus", f"the layout uses {need} of the {have} GPUs here", "raise gpus_per_node"))
     if 0 < survey.nccl < 21212:
@@ -68,7 +71,7 @@ def granted(env: dict[str, str]) -> int:
 
 
 def check_count(spec: Spec, survey: Survey, highest: int, env: dict[str, str]) -> None:
-    have, need = len(survey.gpus), spec.topology.gpus_per_rank * spec.topology.ranks_per_host
+    have, need = len(survey.gpus), spec.topology.gpus_per_host
     if highest < have:
         return
     driver_answers = survey.code == NO_DEVICE or not survey.error
@@ -87,6 +90,16 @@ def check_count(spec: Spec, survey: Survey, highest: int, env: dict[str, str]) -
     if have == spec.topology.gpus_per_rank < need and "SLURM_STEP_ID" in env:
         raise Fatal("gpus-per-task-hides-ordinal", cause, "ask Slurm for GPUs per node, without binding them")
     raise Fatal("more-tasks-than-gpus", cause, "make the layout fit the GPUs that the job has")
+
+
+def check_shared(number: int, gpu: Gpu) -> None:
+    """Its other ranks may have started, so its free memory says nothing of strangers."""
+    name = f"GPU {number}, at {gpu.place},"
+    if gpu.code == UNAVAILABLE:
+        cause = f"{name} refuses another process (CUDA error {gpu.code})"
+        raise Fatal("gpu-busy", cause, "ranks can share a GPU only in its default compute mode, or under MPS")
+    if gpu.code in BROKEN:
+        raise Fatal("gpu-ecc-xid", f"{name} answers with CUDA error {gpu.code}", EXCLUDE)
 
 
 def check_free(number: int, gpu: Gpu, warn: Callable[[Fault], None]) -> None:

@@ -17,6 +17,11 @@ class Topology(NamedTuple):
     gpus_per_rank: int
     # The ranks that see this run folder: all of them, except under `run --node-rank`.
     sharing: range
+    ranks_per_gpu: int
+
+    @property
+    def gpus_per_host(self) -> int:
+        return self.ranks_per_host * self.gpus_per_rank // self.ranks_per_gpu
 
     def host(self, rank: int) -> str:
         return self.hosts[rank // self.ranks_per_host]
@@ -88,7 +93,9 @@ class Spec(NamedTuple):
     @property
     def own_gpus(self) -> range:
         count = self.topology.gpus_per_rank
-        return range(self.local_rank * count, (self.local_rank + 1) * count)
+        # Ranks that share take the GPUs in turn, so that a sweep's last few runs are spread out.
+        first = self.local_rank * count % self.topology.gpus_per_host
+        return range(first, first + count)
 
 
 class Settings:
@@ -137,6 +144,7 @@ def parse(data: bytes, rank: int) -> Spec:
             ranks_per_host=settings.number("ranks_per_host"),
             gpus_per_rank=settings.number("gpus_per_task"),
             sharing=range(first, first + settings.number("shared_ranks")),
+            ranks_per_gpu=settings.number("tasks_per_gpu"),
         ),
         coordinator=Coordinator(
             host=settings.text("coordinator_host"),

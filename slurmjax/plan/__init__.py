@@ -88,7 +88,11 @@ def required(values: Iterable[str]) -> list[str]:
 def settings(job: Job, counts: Layout) -> list[list[str]]:
     packed = job.sweep and job.join == "never"
     lines: list[dict[str, object]] = [
-        counts._asdict() | {"accelerator": job.accelerator},
+        counts._asdict()
+        | {
+            "tasks_per_gpu": counts.tasks_per_gpu > 1 and counts.tasks_per_gpu,
+            "accelerator": job.accelerator,
+        },
         {"join": job.join, "preflight": job.preflight, "coordinator_timeout": job.coordinator.timeout}
         | {"hang_after": job.hang.after, "hang_action": job.hang.action},
         {

@@ -2,8 +2,13 @@
 
 import re
 
-from slurmjax.config.job import Job, origins, set_later, set_variable
+from slurmjax.config.job import Job, origins, set_later, set_variable, unsets
+from slurmjax.config.text import UNSET
 from slurmjax.plan.layout import Layout
+
+FRACTION, NEWER_FRACTION = "XLA_PYTHON_CLIENT_MEM_FRACTION", "XLA_CLIENT_MEM_FRACTION"
+# What JAX takes of a GPU by default. The rest is left for each process's context and kernels.
+POOLED = 0.75
 
 
 def environment(job: Job, layout: Layout) -> list[tuple[str, str]]:
@@ -14,6 +19,8 @@ def environment(job: Job, layout: Layout) -> list[tuple[str, str]]:
         env["JAX_NUM_CPU_DEVICES"] = str(layout.gpus_per_task)
     if gpus:
         env["JAX_LOCAL_DEVICE_IDS"] = "%{local_device_ids}"
+    if layout.tasks_per_gpu > 1:
+        env |= memory_share(job, layout.tasks_per_gpu)
     if job.join == "auto":
         env["JAX_COORDINATOR_ADDRESS"] = "%{coordinator}"
         # gRPC reads no_proxy only where no_grpc_proxy is unset.
@@ -42,6 +49,18 @@ def environment(job: Job, layout: Layout) -> list[tuple[str, str]]:
     if flags:
         set_variable(env, "XLA_FLAGS", f"${{XLA_FLAGS:-}} {flags}", job.sweep)
     return list(env.items())
+
+
+def memory_share(job: Job, sharers: int) -> dict[str, str]:
+    """Beats the image's fraction, which is meant for a whole GPU, but not the job's own."""
+    in_env = NEWER_FRACTION in job.env and not unsets(job.env[NEWER_FRACTION], job.sweep)
+    in_setup = any(f"{name}=" in line for name in (FRACTION, NEWER_FRACTION) for line in job.setup)
+    if FRACTION in job.env or in_env or in_setup:
+        return {}
+    env = {FRACTION: f"{POOLED / sharers:.3g}"}
+    if unsets(UNSET, job.sweep):
+        env[NEWER_FRACTION] = UNSET  # JAX refuses to have both
+    return env
 
 
 def xla_quoted(value: str) -> str:

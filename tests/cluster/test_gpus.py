@@ -1,6 +1,7 @@
 """`render | sbatch` on JAX's real CUDA plugin. The GPUs are stand-ins, whose driver logs who took which."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -121,3 +122,18 @@ def test_a_node_that_can_not_resolve_its_own_name(cluster, env):
     wrapper = "unshare --user --map-root-user --uts sh rename.sh"
     job = cluster.start(f"-N2 {NODES} -- {wrapper} python gpus.py", env=env, image=False)
     assert [facts["devices"] for facts in ranks(cluster, job)[0]] == [2, 2]
+
+
+@pytest.mark.parametrize("env", ["cuda-newest"], indirect=True)
+def test_ranks_that_never_join_share_gpus(cluster, env):
+    flags = f"--ntasks-per-node 4 --gpus-per-node 2 --set join=never {PROGRAM}"
+    # As if a sibling had been quicker, and the site had set a fraction for a whole GPU.
+    others = "STANDIN_FULL=0,1,2,3 STANDIN_USED_PERCENT=55 XLA_CLIENT_MEM_FRACTION=0.9"
+    job = cluster.start(flags, env=f"{env} {others}", image=False)
+    seen, programs = ranks(cluster, job)
+    assert [facts["devices"] for facts in seen] == [1] * 4
+    assert [program.sees for program in programs] == [[0], [1], [0], [1]]
+    assert_no_trespass(cluster, programs)
+    assert "warning[gpu-busy]" not in cluster.log(job) and "warning[idle-gpus]" not in cluster.log(job)
+    pools = re.findall(r"alloc gpu=\d bytes=(\d+)", (cluster.dir / "gpus.log").read_text())
+    assert max(map(int, pools)) == pytest.approx(0.375 * (2 << 30), rel=0.01)

@@ -15,6 +15,7 @@ SETTINGS = {
     "workdir": "/",
     "image_workdir": "",
     "gpus_per_task": "1",
+    "tasks_per_gpu": "1",
     "first_rank": "0",
     "accelerator": "cuda",
     "emulate": "no",
