@@ -16,5 +16,5 @@ sj_ask_scheduler() { [[ -z $sj_was_stopped ]] || echo interrupted; }
 
 srun() {
   while [[ $1 == --* ]]; do shift; done
-  exec "$sj_launcher" -I "$sj_launcher_file" "$sj_first_rank" "$sj_shared_ranks" "$sj_join" "$@"
+  exec "$sj_launcher" -I "$sj_launcher_file" "$sj_first_rank" "$sj_shared_ranks" "$sj_join" "$sj_exit_grace" "$@"
 }

@@ -1,8 +1,10 @@
-"""What srun does, on one machine: `ranks.py FIRST COUNT JOIN COMMAND...`. Runs as a script of its own."""
+"""What srun does, on one machine: `ranks.py FIRST COUNT JOIN EXIT_GRACE COMMAND...`, as a script."""
 
 import ctypes
 import glob
+import math
 import os
+import select
 import signal
 import subprocess
 import sys
@@ -12,8 +14,9 @@ from contextlib import suppress
 from typing import IO
 
 PR_SET_PDEATHSIG, PR_SET_CHILD_SUBREAPER = 1, 36
-GRACE = 3  # seconds between SIGTERM and SIGKILL
-printing = threading.Lock()
+GRACE = 3  # seconds between SIGTERM and SIGKILL; after a rank's failure, exit_grace is added
+HOLD = 0.2  # seconds that a line may take to arrive whole: print() writes its text and its end apart
+LINE_ENDS = b"\n", b"\r"  # a progress bar ends its lines with a carriage return
 
 
 def prctl(option: int, value: int) -> None:
@@ -25,20 +28,52 @@ def die_with_parent() -> None:
     prctl(PR_SET_PDEATHSIG, signal.SIGTERM)
 
 
-def label(source: IO[bytes], target: IO[bytes], rank: int) -> None:
-    """Passes output on in whole lines. A progress bar's carriage return ends a line too."""
-    prefix, rest = b"%d: " % rank, b""
-    while True:
-        data = os.read(source.fileno(), 1 << 16)
-        lines = (rest + data).splitlines(keepends=True)
-        unfinished = data and not data.endswith((b"\n", b"\r")) and len(lines[-1]) < 1 << 16
-        rest = lines.pop() if unfinished else b""
-        text = b"".join(prefix + line for line in lines)
-        with printing, suppress(OSError):
-            target.write(text if text.endswith((b"\n", b"\r")) or not text else text + b"\n")
+class Screen:
+    """A file that the ranks write to. A line that one has left open is ended before another's begins."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.open_line: IO[bytes] | None = None  # the pipe that it came from
+
+    def show(self, text: bytes, source: IO[bytes], target: IO[bytes], rank: int) -> None:
+        lines = [b"%d: %s" % (rank, line) for line in text.splitlines(keepends=True)]
+        with self.lock, suppress(OSError):
+            if self.open_line is source:
+                lines[0] = lines[0].removeprefix(b"%d: " % rank)
+            elif self.open_line:
+                lines.insert(0, b"\n")
+            self.open_line = None if text.endswith(LINE_ENDS) else source
+            target.write(b"".join(lines))
             target.flush()
-        if not data:
-            return
+
+
+def label(source: IO[bytes], target: IO[bytes], screen: Screen, rank: int) -> None:
+    """Passes output on in whole lines, and a prompt or a progress bar once its line's end fails to come."""
+    held, due = b"", 0.0
+    while True:
+        patience = max(due - time.monotonic(), 0) if held else None
+        if select.select([source], [], [], patience)[0]:
+            data = os.read(source.fileno(), 1 << 16)
+            if not data:
+                break
+            end = max(map(data.rfind, LINE_ENDS)) + 1
+            if end or not held:
+                due = time.monotonic() + HOLD
+            if end:
+                screen.show(held + data[:end], source, target, rank)
+                held = b""
+            held += data[end:]
+        if held and time.monotonic() >= due:
+            screen.show(held, source, target, rank)
+            held = b""
+    if held or screen.open_line is source:
+        screen.show(held + b"\n", source, target, rank)
+
+
+def screens() -> tuple[Screen, Screen]:
+    """For standard output and standard error, which share one if they lead to the same place."""
+    first = Screen()
+    return first, first if os.path.sameopenfile(1, 2) else Screen()
 
 
 def kill_orphans() -> None:
@@ -54,13 +89,32 @@ def kill_orphans() -> None:
             return
 
 
-def main(first: int, count: int, kill_on_bad_exit: bool, command: list[str]) -> int:
+def await_end(
+    tasks: list[subprocess.Popen[bytes]], stopping: threading.Event, kill_on_bad_exit: bool, exit_grace: int
+) -> None:
+    deadline = math.inf
+    while None in (codes := [task.poll() for task in tasks]):
+        if stopping.is_set() or (kill_on_bad_exit and any(codes)):
+            if deadline == math.inf:
+                for task in tasks:
+                    task.terminate()
+            # Ctrl-C also cuts short the wait after a failure.
+            grace = GRACE if stopping.is_set() else exit_grace + GRACE
+            deadline = min(deadline, time.monotonic() + grace)
+        if time.monotonic() > deadline:
+            for task in tasks:
+                task.kill()
+        time.sleep(0.05)
+
+
+def main(first: int, count: int, kill_on_bad_exit: bool, exit_grace: int, command: list[str]) -> int:
     prctl(PR_SET_CHILD_SUBREAPER, 1)
     die_with_parent()
     stopping = threading.Event()
     for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
         signal.signal(number, lambda *_: stopping.set())
     tasks, labellers = [], []
+    out, err = screens()
     for rank in range(first, first + count):
         task = subprocess.Popen(
             command,
@@ -71,8 +125,8 @@ def main(first: int, count: int, kill_on_bad_exit: bool, command: list[str]) -> 
             start_new_session=True,
         )
         tasks.append(task)
-        for source, target in (task.stdout, sys.stdout.buffer), (task.stderr, sys.stderr.buffer):
-            labellers.append(threading.Thread(target=label, args=(source, target, rank), daemon=True))
+        for stream in (task.stdout, sys.stdout.buffer, out), (task.stderr, sys.stderr.buffer, err):
+            labellers.append(threading.Thread(target=label, args=(*stream, rank), daemon=True))
             labellers[-1].start()
 
     def relay(number: int, _: object) -> None:
@@ -81,16 +135,7 @@ def main(first: int, count: int, kill_on_bad_exit: bool, command: list[str]) -> 
 
     for number in signal.SIGUSR1, signal.SIGUSR2:
         signal.signal(number, relay)
-    deadline = None
-    while None in (codes := [task.poll() for task in tasks]):
-        if deadline is None and (stopping.is_set() or (kill_on_bad_exit and any(codes))):
-            deadline = time.monotonic() + GRACE
-            for task in tasks:
-                task.terminate()
-        elif deadline and time.monotonic() > deadline:
-            for task in tasks:
-                task.kill()
-        time.sleep(0.05)
+    await_end(tasks, stopping, kill_on_bad_exit, exit_grace)
     kill_orphans()
     for thread in labellers:
         thread.join()
@@ -98,8 +143,9 @@ def main(first: int, count: int, kill_on_bad_exit: bool, command: list[str]) -> 
 
 
 if __name__ == "__main__":
+    _, first, count, join, exit_grace, *command = sys.argv
     try:
-        os._exit(main(int(sys.argv[1]), int(sys.argv[2]), sys.argv[3] == "auto", sys.argv[4:]))
+        os._exit(main(int(first), int(count), join == "auto", int(exit_grace), command))
     except OSError as error:
         print(f"can't start the ranks: {error}", file=sys.stderr)
         kill_orphans()
