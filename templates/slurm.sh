@@ -1,8 +1,9 @@
 # The allocation's facts, and all that is asked of Slurm.
-sj_scheduler=slurm sj_batch='' sj_depends_on=''
+sj_scheduler=slurm sj_batch='' sj_depends_on='' sj_slurm_id=''
+sj_facts=("$@") # from `slurmjax run`, in an salloc
 
 sj_field() { [[ " $2" =~ \ $1=([^ ]*) ]] && printf %s "${BASH_REMATCH[1]}"; }
-sj_job() { SLURM_TIME_FORMAT=standard scontrol -o show job "$sj_folder" 2>/dev/null; }
+sj_job() { SLURM_TIME_FORMAT=standard scontrol -o show job "$sj_slurm_id" 2>/dev/null; }
 
 sj_read_allocation() {
   [[ $SLURM_JOB_ID && $SLURM_JOB_NUM_NODES ]] ||
@@ -22,7 +23,7 @@ sj_read_allocation() {
 
 sj_read_identity() {
   local job
-  sj_folder=$SLURM_JOB_ID
+  sj_folder=$SLURM_JOB_ID sj_slurm_id=$SLURM_JOB_ID
   # A job that was submitted from another inherits that one's variables.
   if [[ $SLURM_ARRAY_TASK_ID$SLURM_RESTART_COUNT ]] && job=$(sj_job); then
     [[ $job == *ArrayTaskId=* ]] || unset "${!SLURM_ARRAY_@}"
@@ -30,9 +31,15 @@ sj_read_identity() {
   fi
   sj_job_id=${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID} sj_array_index=$SLURM_ARRAY_TASK_ID
   sj_restart_count=${SLURM_RESTART_COUNT:-0}
+  sj_slurm_id=$sj_job_id${sj_array_index:+_$sj_array_index}
+  if [[ ${_SLURMJAX_RUN-} ]]; then
+    # An array's elements run in turn, in one job that can't be requeued.
+    slurmjax_set "${sj_facts[@]}" requeue_max=0
+  elif [[ ${0##*/} == slurm_script || ${0##*/} == "$SLURM_JOB_ID" ]]; then
+    # slurmd's copy of a batch script is called slurm_script, and ParaStation's has the job's id for a name.
+    sj_batch=1
+  fi
   sj_folder=$sj_job_id${sj_array_index:+_$sj_array_index}
-  # slurmd's copy of a batch script is called slurm_script, and ParaStation's has the job's id for a name.
-  [[ ${0##*/} != slurm_script && ${0##*/} != "$SLURM_JOB_ID" ]] || sj_batch=1
 }
 
 sj_read_counts() {

@@ -1,3 +1,4 @@
+import os
 import sys
 
 import click
@@ -6,6 +7,13 @@ from slurmjax import local
 from slurmjax.cli import say
 from slurmjax.cli.options import JobCommand, advised, job_options
 from slurmjax.config import Job
+from slurmjax.config.job import extended, origins
+from slurmjax.errors import SlurmjaxError
+from slurmjax.plan import fitting
+from slurmjax.slurm import allocation
+
+# So that a debugger on any rank shows its prompt, and hears the keyboard.
+AT_A_TERMINAL = {"srun.input": "all", "srun.unbuffered": True}
 
 
 @click.command(cls=JobCommand)
@@ -15,13 +23,36 @@ from slurmjax.config import Job
 )
 @click.option("--coordinator", metavar="HOST:PORT", help="Node 0's address, with --node-rank.")
 def run(job: Job, node_rank: int | None, coordinator: str | None) -> None:
-    """Run a job here, without Slurm.
+    """Run a job now: here, or in this shell's salloc.
 
-    Every rank runs on this machine's GPUs, or on CPU devices if it has none. Returns the job's status.
+    Every rank runs on this machine's GPUs, or on CPU devices if it has none. In an salloc with
+    other nodes, the job runs there if it fits. Returns the job's status.
 
     \b
     Example:
       slurmjax run --nodes 2 --gpus-per-task 4 -- python train.py
       slurmjax run --nodes 2 --node-rank 1 --coordinator 10.0.0.5:29500 -- python train.py
     """
+    if node_rank is None and not coordinator and (found := in_allocation(job)):
+        job, hosts = found
+        sys.exit(local.run_on(hosts, advised(job), say))
     sys.exit(local.run(advised(job), node_rank, coordinator, say))
+
+
+def in_allocation(job: Job) -> tuple[Job, list[str]] | None:
+    """The job as it will run in this shell's allocation, and the allocation's nodes."""
+    try:
+        held = allocation.current()
+        if not held:
+            return None
+        room = fitting.Room(len(held.hosts), held.cpus, held.gpus, held.tasks)
+        job, taken = fitting.fit(job, room, local.emulates(os.environ))
+    except SlurmjaxError as reason:
+        say(f"running on this machine, not in allocation {os.environ['SLURM_JOB_ID']}: {reason}")
+        return None
+    counts = ", ".join(f"{key}={count}" for key, count in taken.items())
+    say(f"running in allocation {held.job_id}" + (f", and taking from it {counts}" if counts else ""))
+    if os.isatty(0):
+        options = {key: value for key, value in AT_A_TERMINAL.items() if not origins(job, key)}
+        job = extended(job, options, "the terminal")
+    return job, held.hosts

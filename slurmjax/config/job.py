@@ -103,6 +103,14 @@ def assemble(
     return from_stack(stacked(file, presets, config, top))
 
 
+def extended(job: Job, keys: Mapping[str, object], origin: str) -> Job:
+    """The job with one more layer on top."""
+    stack = Stack()
+    stack.layers = list(job._stack.layers)
+    stack.add(from_python(keys, origin))
+    return from_stack(stack)
+
+
 def from_stack(stack: Stack) -> Job:
     job = Job.__new__(Job)
     job._fill(stack)

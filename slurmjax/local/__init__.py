@@ -1,4 +1,4 @@
-"""Runs a plan without Slurm. The script is the same; templates/local.sh stands in for the scheduler."""
+"""Runs a plan's script under bash. Without Slurm, templates/local.sh stands in for the scheduler."""
 
 import glob
 import importlib.util
@@ -10,13 +10,14 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from slurmjax.config.job import origins, problem
+from slurmjax.config.job import Job, origins, problem
 from slurmjax.errors import SlurmjaxError
 from slurmjax.local.ranks import die_with_parent
 from slurmjax.plan import Plan, sweep
+from slurmjax.plan.words import word
 from slurmjax.render import script
 
 DEVICE_FILES = {
@@ -33,13 +34,10 @@ def run(planned: Plan, node_rank: int | None, coordinator: str | None, say: Call
     if job.container.image and job.container.runtime == "pyxis":
         mend = "needs Slurm. Use `--set container.image=null` to run on the host."
         raise SlurmjaxError(problem(job, "container.runtime", mend))
-    env = {name: value for name, value in os.environ.items() if not name.startswith("_SLURMJAX_")}
+    env = environment(job, say)
     if node_rank is None and not any(map(glob.glob, DEVICE_FILES[job.accelerator])):
         env.setdefault("SLURMJAX_EMULATE", "1")
-    if not job.container.image and not origins(job, "python") and only_we_have_jax():
-        say(f"python3 on PATH has no JAX, so {Path(sys.executable).parent} goes first")
-        env["PATH"] = f"{Path(sys.executable).parent}:{env.get('PATH', os.defpath)}"
-    emulated = job.accelerator == "cpu" or env.get("SLURMJAX_EMULATE", "0") not in ("", "0", "false", "no")
+    emulated = job.accelerator == "cpu" or emulates(env)
     facts = (
         whole_job(planned, emulated, coordinator)
         if node_rank is None
@@ -47,15 +45,42 @@ def run(planned: Plan, node_rank: int | None, coordinator: str | None, say: Call
     )
     facts |= {"job_id": f"{time.strftime('local-%Y%m%d-%H%M%S')}-{os.getpid()}", "launcher": sys.executable}
     facts["launcher_file"] = Path(__file__).with_name("ranks.py")
+    return run_elements(planned, "local", [f"{name}={value}" for name, value in facts.items()], env)
+
+
+def run_on(hosts: list[str], planned: Plan, say: Callable[[str], None]) -> int:
+    """Like `run`, but through srun, on the first of these nodes of the shell's allocation."""
+    used = ",".join(hosts[: planned.layout.nodes])
+    env = environment(planned.job, say) | {
+        "SLURM_JOB_NODELIST": used,
+        "SLURM_JOB_NUM_NODES": str(planned.layout.nodes),
+        "_SLURMJAX_RUN": "1",
+    }
+    options = [*planned.step_options, word(f"--nodelist={used}")]
+    return run_elements(planned._replace(step_options=options), "slurm", [], env)
+
+
+def run_elements(planned: Plan, scheduler: str, facts: list[str], env: dict[str, str]) -> int:
     indices = [str(index) for span in sweep.indices(planned.array or "") for index in span] or [""]
-    source, status = script(planned, "local").encode(), 0
+    source, status = script(planned, scheduler).encode(), 0
     for index in indices:
-        arguments = [f"{name}={value}" for name, value in (facts | {"array_index": index}).items()]
-        code, interrupted = bash(source, arguments, env, job.login_shell)
+        code, interrupted = bash(source, [*facts, f"array_index={index}"], env, planned.job.login_shell)
         status = status or code
         if interrupted:
             break
     return status
+
+
+def environment(job: Job, say: Callable[[str], None]) -> dict[str, str]:
+    env = {name: value for name, value in os.environ.items() if not name.startswith("_SLURMJAX_")}
+    if not job.container.image and not origins(job, "python") and only_we_have_jax():
+        say(f"python3 on PATH has no JAX, so {Path(sys.executable).parent} goes first")
+        env["PATH"] = f"{Path(sys.executable).parent}:{env.get('PATH', os.defpath)}"
+    return env
+
+
+def emulates(env: Mapping[str, str]) -> bool:
+    return env.get("SLURMJAX_EMULATE", "0") not in ("", "0", "false", "no")
 
 
 def only_we_have_jax() -> bool:
