@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from contextlib import suppress
 
 from .records import Fatal
 from .spec import Spec
@@ -58,10 +59,21 @@ def placeholders(store: Store, port: int) -> dict[str, str]:
     }
 
 
+def inherited() -> dict[str, str]:
+    """The supervisor's environment, without the LC_CTYPE that Python sets for itself in the C locale."""
+    env = dict(os.environ)
+    with suppress(OSError), open("/proc/self/environ", "rb") as file:
+        given = re.search(rb"(?:^|\0)LC_CTYPE=([^\0]*)", file.read())
+        env.pop("LC_CTYPE", None)
+        if given:
+            env["LC_CTYPE"] = os.fsdecode(given[1])
+    return env
+
+
 def prepare(store: Store, port: int) -> tuple[dict[str, str], list[str]]:
     """The environment and the command, as the job gives them."""
     spec, facts = store.spec, placeholders(store, port)
-    env = {**os.environ, **{f"SLURMJAX_{name.upper()}": value for name, value in facts.items()}}
+    env = {**inherited(), **{f"SLURMJAX_{name.upper()}": value for name, value in facts.items()}}
     # Often set for the login node; it would put the job on the CPU.
     env.pop("JAX_PLATFORM_NAME", None)
 

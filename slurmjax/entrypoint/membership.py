@@ -79,7 +79,8 @@ class Membership:
         self.warned = self.warned or is_warning
         self.terminated = self.terminated or (number == signal.SIGTERM and not is_warning)
         # SIGTERM is the program's cue to save, and a shell that cleans up at exit catches it only to die.
-        if not is_warning and number != signal.SIGTERM and self.process.is_for_wrapper(number, self.pid):
+        is_for_program = is_warning or number in (signal.SIGTERM, signal.SIGCONT)
+        if not is_for_program and self.process.is_for_wrapper(number, self.pid):
             self.process.child.send_signal(number)
         else:
             self.process.send(number, self.pid)

@@ -31,11 +31,13 @@ class Process:
         clock: Callable[[], float],
         wake: Callable[[], None],
     ) -> None:
+        # A process group of its own, as under srun. Such a group could not read its session's terminal.
+        detach = os.setsid if reads_own_terminal() else os.setpgrp
         pipe = subprocess.PIPE
         try:
             # Ours are closed on exec. Those that Slurm has passed on, such as PMI_FD, are the program's.
             self.child = subprocess.Popen(
-                command, env=env, stdout=pipe, stderr=pipe, start_new_session=True, close_fds=False
+                command, env=env, stdout=pipe, stderr=pipe, preexec_fn=detach, close_fds=False
             )
         except OSError as error:
             cause = f"can't run {command[0]}: {error.strerror}"
@@ -52,9 +54,10 @@ class Process:
     def send(self, number: int, member: int | None) -> None:
         """Signals the process that joined, and not a wrapper shell that the signal would kill."""
         with suppress(OSError):
-            if member and os.getsid(member) == self.pid:
+            if member:
                 os.kill(member, number)
-                return
+                if number not in (signal.SIGKILL, signal.SIGCONT):
+                    return
         with suppress(OSError):
             os.killpg(self.pid, number)
 
@@ -66,8 +69,6 @@ class Process:
         """With SIGKILL, because JAX swallows SIGTERM."""
         self.killed = True
         self.send(signal.SIGKILL, member)
-        with suppress(OSError):
-            os.killpg(self.pid, signal.SIGKILL)
 
     def poll(self, was_asked_to_end: bool) -> Ending | None:
         """How it ended, once it has and its output has too."""
@@ -82,6 +83,14 @@ class Process:
         if was_asked_to_end and self.ending.by_signal and not self.killed:
             return None  # the signal has killed a wrapper, and the program behind it may be saving its work
         return self.ending if self.clock() - self.ended_at > STRAGGLER_TIME else None
+
+
+def reads_own_terminal() -> bool:
+    try:
+        os.tcgetpgrp(0)
+    except OSError:
+        return False
+    return True
 
 
 def catches(pid: int, number: int) -> bool:

@@ -257,8 +257,9 @@ def cluster(clusters):
     yield from session(clusters, "24.11")
 
 
-@pytest.fixture(params=["22.05", "24.11", "26.05"])
+@pytest.fixture(params=["22.05", "26.05"])
 def each_cluster(clusters, request):
+    """The oldest and the newest release. All other tests run on the one between."""
     yield from session(clusters, request.param)
 
 

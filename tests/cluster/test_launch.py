@@ -125,6 +125,12 @@ def test_setup_may_leave_a_step_running(site):
     assert site.run("--set 'setup=srun sleep 600 & sleep 1' -- true").status == 0
 
 
+def test_a_failure_on_each_release(site, programs):
+    shutil.copy(programs / "fail.py", site.dir)
+    status, log, summary = site.run("-N2 -- python fail.py exit collective")
+    assert (status, summary["failed_rank"], summary["ranks"][0]["exit_code"]) == (3, 1, 137), log
+
+
 def test_a_task_count_for_each_gpu_is_not_inherited(site):
     env = "SLURMJAX_EMULATE=1 SLURM_NTASKS_PER_GPU=1 SLURM_NTASKS_PER_TRES=1"
     site.sh("slurmjax render --ntasks-per-node 2 -o job.sh -- true")

@@ -9,6 +9,7 @@ from . import patches
 # How a supervisor ends a Python once another rank has failed, and the status for it.
 DISMISSAL = _signal.SIGRTMAX - 2
 DISMISSED = 128 + _signal.SIGKILL
+HIGH_DESCRIPTOR = 2047
 
 
 def start(entrypoint: str) -> None:
@@ -38,17 +39,21 @@ def offer_stacks() -> None:
     """On SIGURG, which is ignored by default, the stack goes to the supervisor. That needs no GIL."""
     import _socket
     import faulthandler
+    import fcntl
 
     # Reading the stacks of threads that are running can crash Python.
     faulthandler.enable(2, all_threads=False)
+    connection = _socket.socket(_socket.AF_UNIX, _socket.SOCK_SEQPACKET)
     try:
-        connection = _socket.socket(_socket.AF_UNIX, _socket.SOCK_SEQPACKET)
+        # Never wait for a supervisor that is busy.
         connection.setblocking(False)
-        failed = connection.connect_ex(f"\0{os.environ.get('_SLURMJAX_SUPERVISOR')}-stacks")
-    except OSError:
-        return
-    if failed:
-        connection.close()
-    else:
+        connection.connect(f"\0{os.environ.get('_SLURMJAX_SUPERVISOR')}-stacks")
         connection.setblocking(True)
-        faulthandler.register(_signal.SIGURG, connection.detach(), all_threads=False)
+        # A program may close every descriptor, and its next file must not get this one's number.
+        lowest = min(HIGH_DESCRIPTOR, os.sysconf("SC_OPEN_MAX") - 1)
+        high = fcntl.fcntl(connection, fcntl.F_DUPFD_CLOEXEC, lowest)
+        faulthandler.register(_signal.SIGURG, high, all_threads=False)
+    except OSError:
+        pass  # its stack will be missing from a hang report
+    finally:
+        connection.close()
