@@ -8,6 +8,7 @@ from __future__ import annotations
 from enum import Enum, auto
 from typing import Callable
 
+from . import strays
 from .records import Candidate, Fatal, Findings, Gate, Record, Signs, Stage
 from .store import Store
 
@@ -118,15 +119,13 @@ class Barrier:
         ended = [rank for rank in missing if rank in records and records[rank].has_ended]
         if any(records[rank].exit_code for rank in ended):
             return Passage.DOOMED
-        strays = self.strays(records)
-        if self.spec.rank in strays:
-            if len(strays) > 1:
-                self.store.announce_strays()
+        helpers = self.strays(records)
+        if set(helpers) - {self.spec.rank} and not signs.strays:
+            self.store.announce_strays()
+        if self.spec.rank in helpers:
             return self.step_back()
-        if strays:
-            if not signs.strays:
-                self.store.announce_strays()
-            missing = sorted([*missing, *strays])
+        if helpers:
+            missing = sorted([*missing, *helpers])
         elif self.stage == Stage.LEAVE:
             missing = sorted(set(missing) - set(ended))
         elif ended:
@@ -140,33 +139,8 @@ class Barrier:
             raise self.never_came(missing)
         return Passage.WAITING
 
-    def candidates(self, records: dict[int, Record]) -> dict[int, Candidate]:
-        return {
-            rank: record.candidate
-            for rank, record in records.items()
-            if record.candidate and record.barrier == self.number and not record.has_ended
-        }
-
-    def may_all_be_helpers(self, records: dict[int, Record]) -> bool:
-        """Several that have never joined are more likely the program itself, which must not run alone."""
-        candidates = self.candidates(records).values()
-        if len(candidates) > 1 and not self.before.joined:
-            return False
-        return bool(candidates) and all(candidate.implicit for candidate in candidates)
-
     def strays(self, records: dict[int, Record]) -> list[int]:
-        """Ranks whose process uses JAX unasked, while the others have ended or run another program."""
-        candidates = self.candidates(records)
-        some_have_ended = any(rank in records and records[rank].has_ended for rank in self.missing(records))
-        if some_have_ended and self.may_all_be_helpers(records):
-            return list(candidates)
-        asked_for = {candidate.program for candidate in candidates.values() if not candidate.implicit}
-        # Nothing runs after the command itself, so it can only be the rank.
-        return [
-            rank
-            for rank, candidate in candidates.items()
-            if asked_for and candidate.program not in asked_for and not candidate.is_command
-        ]
+        return strays.find(records, self.number, have_joined_before=self.before.joined)
 
     def step_back(self) -> Passage:
         record = self.store.record
