@@ -86,7 +86,7 @@ sj_has_started() {
 
 sj_sleep() {
   sleep "$1" &
-  wait $!
+  builtin wait $!
 }
 
 # Ends a step that never starts, or outlives a failure: a node that is cut off never answers srun.
@@ -112,14 +112,19 @@ sj_watch() {
 }
 
 sj_await_step() {
-  # A trap ends `wait` early.
-  while true; do
-    sj_handle_events
-    wait "$sj_step"
+  while sj_handle_events; [[ $sj_step ]]; do
+    builtin wait "$sj_step"
     sj_status=$?
-    ((${#sj_events[@]})) || kill -0 "$sj_step" 2>/dev/null || break
+    # A trap ends `wait` early.
+    ((${#sj_events[@]})) || kill -0 "$sj_step" 2>/dev/null || sj_step=''
   done
-  sj_step=''
+}
+
+# Traps often end in a bare `wait`, which would lose the step's status.
+# shellcheck disable=SC2120 # setup calls it
+wait() {
+  (($#)) || [[ $BASHPID != "$$" ]] || sj_await_step
+  builtin wait "$@"
 }
 
 sj_banner() {
@@ -152,6 +157,7 @@ slurmjax_launch() {
   sj_step=$!
   sj_watch >/dev/null 2>&1 &
   watcher=$!
+  disown "$watcher"
   sj_await_step
   kill "$watcher" 2>/dev/null
 

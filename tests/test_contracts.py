@@ -37,6 +37,7 @@ ENDINGS = [
     "from sys import exit; exit(260)",
     "import sys; sys.exit('text')",
     "import sys; sys.exit((4,))",
+    "import sys\ntry: sys.exit(0)\nexcept SystemExit as stop: sys.exit(stop)",
     "raise SystemExit",
     "raise SystemExit(5)",
     "exit(True)",

@@ -157,6 +157,13 @@ def test_the_summary_names_any_folder(cli, here, name):
     assert json.loads(path.read_bytes())["ranks"][0]["log"] == str(path.parent / "attempt-1/rank-00000.log")
 
 
+@pytest.mark.parametrize("status", [0, 3])
+def test_a_trap_in_setup_may_wait(cli, here, write, status):
+    write("job.yaml", json.dumps({"setup": ["export SHELL_PID=$$", "trap 'touch trapped; wait' USR1"]}))
+    program = f"kill -USR1 $SHELL_PID; until [ -e trapped ]; do sleep 0.1; done; exit {status}"
+    assert cli("run job.yaml -- sh -c", program).returncode == status
+
+
 def test_the_verdict_shows_an_error_that_follows_much_output(cli):
     program = "for n in range(200): print('line', n, 'x' * 500)\nraise ValueError('the real cause')"
     for _ in range(10):

@@ -120,7 +120,7 @@ class Barrier:
         if any(records[rank].exit_code for rank in ended):
             return Passage.DOOMED
         helpers = self.strays(records)
-        if set(helpers) - {self.spec.rank} and not signs.strays:
+        if helpers and not signs.strays:
             self.store.announce_strays()
         if self.spec.rank in helpers:
             return self.step_back()

@@ -13,10 +13,11 @@ from typing import Iterable
 from .records import Failure, Kind, Record, Tier
 from .spec import Topology
 
+ABORT = "Terminating process because"
 # What JAX, Gloo and NCCL print when another rank has died. A false match does little harm: where
 # nothing surer is on record, the earliest of these is the cause.
 LOST_PEER = (
-    r"Terminating process because|heartbeat timeout|stopped sending heartbeats|Shutdown barrier"
+    rf"{ABORT}|heartbeat timeout|stopped sending heartbeats|Shutdown barrier"
     r"|Failed to send RPC to coordination service|Gloo \w+ failed|remote process exited"
     r"|Connection closed by remote peer"
 )
@@ -37,6 +38,9 @@ def classify(failure: Failure, last_output: str, ranks: int) -> Failure:
     if failure.status == 128 + signal.SIGTERM:
         return failure._replace(kind=Kind.TERMINATED)
     if ranks == 1 or failure.status not in (None, *GIVING_UP) or not has_lost_peer(last_output):
+        return failure
+    # With no status, the process may have left in good health. Only JAX's own abort proves otherwise.
+    if failure.status is None and ABORT not in last_output:
         return failure
     unheard = re.search(UNHEARD_TASK, last_output)
     accused = int(unheard[1] or unheard[2]) if unheard else ranks

@@ -182,6 +182,8 @@ class Membership:
 
     def lose_member(self) -> None:
         vanished = self.phase != Phase.OUTSIDE and self.failed_at is None and not self.gave_in
+        if self.phase == Phase.JOINING and not self.gave_in:
+            self.barrier.step_back()  # the rank's next program takes its place
         self.member, self.waiter, self.phase = None, None, Phase.OUTSIDE
         if vanished and self.peers > 1 and not self.terminated:
             # Its peers will fail long before a wrapper that cleans up has passed the status on.
@@ -223,6 +225,8 @@ class Membership:
         if self.gave_in:
             self.reporter.adopt_cause()
             return DISMISSED
+        if self.process.killed and own:
+            return DISMISSED  # its wrapper outlasted exit_grace, so this status is ours
         if not ending.status:
             # The process that gave up on a peer was behind a wrapper, which hid that.
             return 1 if own and own.tier > Tier.SUSPECT else 0

@@ -165,3 +165,10 @@ def test_a_program_that_joins_out_of_sight_is_not_called_unjoined(cluster):
     program = "import jax; jax.distributed.initialize(); print('sees', jax.process_count())"
     status, log, summary = cluster.run(f'-N2 -- python -I -c "{program}"')
     assert (status, log.count("sees 2"), summary["reason"]) == (0, 2, None), log
+
+
+def test_a_wrapper_that_outlasts_the_grace_is_not_said_to_have_been_killed(cluster):
+    cluster.write("wrap.sh", "python fail.py SIGKILL collective; sleep 600")
+    assert_blamed(
+        cluster.run("-N2 --set exit_grace=2s -- sh wrap.sh", image=False), 1, "vanished", "left without"
+    )

@@ -161,3 +161,13 @@ def test_several_ranks_that_never_joined_do_not_train_alone(barriers, clock):
         barrier.arrive(Stage.JOIN, candidate=UNASKED)
     with pytest.raises(Fatal):
         later(clock, first)
+
+
+def test_a_helper_does_not_wait_for_the_leader_s(barriers, clock):
+    first, second, third = barriers(3)
+    for barrier in first, second, third:
+        barrier.arrive(Stage.LEAVE)
+    end(second)
+    for barrier in first, third:
+        barrier.arrive(Stage.JOIN, candidate=HELPER)
+        assert later(clock, barrier) == ALONE

@@ -52,6 +52,8 @@ def shell_s_summary(stores):
         (134, UNHEALTHY, (2, Kind.UNREACHABLE)),
         (134, TIMEOUT, (3, Kind.UNREACHABLE)),
         (134, TIMEOUT.replace("task:3", "task:4"), (0, Kind.LOST_PEER)),
+        (None, "config: heartbeat timeout = 100", (0, Kind.EXITED)),
+        (None, f"Terminating process because {TIMEOUT}", (3, Kind.UNREACHABLE)),
         (143, "", (0, Kind.TERMINATED)),
     ],
 )

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import _thread
 import json
 import os
 import socket
 import sys
-import threading
 from contextlib import suppress
 from typing import Any, Callable, NoReturn
 
@@ -48,7 +48,8 @@ def on_dismissal(callback: Callable[[], None]) -> None:
             if lifeline.recv(messages.LARGEST):
                 callback()
 
-    threading.Thread(target=listen, name="slurmjax", daemon=True).start()
+    # Unknown to `threading`, as a program may join every thread that it lists.
+    _thread.start_new_thread(listen, ())
 
 
 def drop_lifelines() -> None:

@@ -108,7 +108,7 @@ class Member:
 
     def initialize(self, *args: Any, **named: Any) -> None:
         given = dict(inspect.signature(self.connect).bind(*args, **named).arguments)
-        if not self.joins or self.place_is_taken():
+        if not self.joins or below("JOINED"):
             return
         self.choose_devices()
         note_overrides(given, self.layout())
@@ -122,6 +122,11 @@ class Member:
             cause = f"{program_name()} runs alone on rank {self.role.rank}, as the other ranks don't run it"
             link.warn(
                 Fault("never-joined", cause, "none needed; SLURMJAX_JOIN=never says so at once"), "note"
+            )
+        if admission == Admission.TAKEN and not implicit and self.role.ranks > 1:
+            cause = f"{program_name()} runs alone, as another process has joined as rank {self.role.rank}"
+            link.warn(
+                Fault("never-joined", cause, "if that one is a helper, start it with SLURMJAX_JOIN=never")
             )
         if admission in (Admission.ALONE, Admission.TAKEN):
             return
@@ -222,7 +227,11 @@ class Member:
 
 
 def program_name() -> str:
-    return os.path.basename(sys.argv[0]) if sys.argv else "python"
+    """The script's path, or the module's name."""
+    module = getattr(sys.modules.get("__main__"), "__spec__", None)
+    if module and module.name != "__main__":
+        return str(module.name).replace(".__main__", "")
+    return os.path.normpath(sys.argv[0]) if sys.argv else "python"
 
 
 def note_overrides(given: dict[str, Any], layout: dict[str, object]) -> None:

@@ -141,6 +141,8 @@ class Exit:
     __name__ = "exit"
 
     def __call__(self, status: object = None, /) -> None:
+        if isinstance(status, SystemExit):
+            raise status
         raise SystemExit() if status is None else SystemExit(status)
 
 
