@@ -70,7 +70,7 @@ def choose_port(spec: Spec, attempt: str) -> int:
 
 
 def was_used(port: int) -> bool:
-    """Linux lists a closed connection for another minute."""
+    """Without connecting, which would disturb it. Linux lists most closed connections for another minute."""
     for table in "tcp", "tcp6":
         with suppress(OSError), open(f"/proc/net/{table}") as file:
             if port and f":{port:04X} " in file.read():

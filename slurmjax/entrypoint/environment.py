@@ -86,7 +86,7 @@ def prepare(store: Store, port: int) -> tuple[dict[str, str], list[str]]:
         if default is not None:
             return env.get(name) or expand(default)
         if name not in env:
-            fix = f"set it, or write ${{{name}:-default}} or, to pass it on as text, $${{{name}}}"
+            fix = f"set it, or write ${{{name}:-default}} or ${match[0]}"
             raise Fatal("unset-variable", f"${name} is not set", fix)
         return env[name]
 

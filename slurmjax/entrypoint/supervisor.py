@@ -30,6 +30,7 @@ class Supervisor:
         self.reporter = Reporter(store, self.output)
         self.barrier = Barrier(store, self.clock, self.settle)
         self.events = Events(store, self.barrier, self.clock)
+        self.next_notice = 2.0
 
     def main(self) -> int:
         try:
@@ -117,6 +118,8 @@ class Supervisor:
 
     def watch(self, watchdog: Watchdog) -> None:
         self.reporter.check_log()
+        if self.clock() >= self.next_notice:
+            self.notice_join()
         try:
             hung = watchdog.tick()
             if hung:
@@ -131,18 +134,21 @@ class Supervisor:
     def end(self, status: int) -> None:
         self.output.close()
         self.reporter.check_log()
-        record = self.store.record._replace(exit_code=status)
-        if not record.joined and self.joined_out_of_sight():
-            record = record._replace(joined=True)
-        if record != self.store.record:
-            self.store.publish(record)
+        if not status:
+            self.notice_join()
+        if self.store.record.exit_code != status:
+            self.store.publish(self.store.record._replace(exit_code=status))
         if not status and self.spec.rank == self.spec.group[0]:
             self.store.resign()
 
-    def joined_out_of_sight(self) -> bool:
-        """As under `python -I`. After the check job, the port has been used in any case."""
+    def notice_join(self) -> None:
+        """A program under `python -I` joins out of sight, but it uses the coordinator's port."""
+        record, port = self.store.record, self.barrier.gate.port
+        self.next_notice = self.clock() + max(1, self.clock() / 10)
+        # After the check job, the port has been used in any case.
         can_tell = self.spec.rank == 0 and self.spec.preflight != "full"
-        return can_tell and coordinator.was_used(self.barrier.gate.port)
+        if can_tell and not record.joined and coordinator.was_used(port):
+            self.store.publish(record._replace(joined=True))
 
     def await_cause(self) -> None:
         failure, begun = self.store.record.failure, self.clock()

@@ -162,7 +162,9 @@ print(sys.argv[1], "has", jax.device_count())
 
 
 def test_a_program_that_joins_out_of_sight_is_not_called_unjoined(cluster):
-    program = "import jax; jax.distributed.initialize(); print('sees', jax.process_count())"
+    program = (
+        "import jax, time; jax.distributed.initialize(); print('sees', jax.process_count()); time.sleep(3)"
+    )
     status, log, summary = cluster.run(f'-N2 -- python -I -c "{program}"')
     assert (status, log.count("sees 2"), summary["reason"]) == (0, 2, None), log
 
