@@ -127,7 +127,7 @@ def test_setup_may_leave_a_step_running(site):
 
 def test_a_failure_on_each_release(site, programs):
     shutil.copy(programs / "fail.py", site.dir)
-    status, log, summary = site.run("-N2 -- python fail.py exit collective")
+    status, log, summary = site.run("-N2 -- python fail.py exit asleep")
     assert (status, summary["failed_rank"], summary["ranks"][0]["exit_code"]) == (3, 1, 137), log
 
 

@@ -17,8 +17,11 @@ if __name__ == "__main__":
     atexit.register(print, "hook from after joining")
     for method in "fork", "spawn", "forkserver":
         context = multiprocessing.get_context(method)
-        with context.Pool(1) as pool:
-            answer = pool.apply(abs, [-1])
+        pool = context.Pool(1)
+        answer = pool.apply(abs, [-1])
+        # Not terminate(): by hand, a forked worker swallows SIGTERM as JAX does, and may never end.
+        pool.close()
+        pool.join()
         child = context.Process(target=sys.exit, args=[3])
         child.start()
         child.join()

@@ -8,7 +8,8 @@ echo "through /dev/stderr" >/dev/stderr
 echo umask "$(umask)"
 echo stack "$(ulimit -Ss)" core "$(ulimit -Sc)"
 echo nice "$(nice)"
-grep -E '^Sig(Blk|Ign)' /proc/self/status
+# Signals 1 to 28. glibc's own, 32, is ignored or not by how the cluster was started.
+sed -nE 's/^(Sig(Blk|Ign):\t).{9}/\1/p' /proc/self/status
 read -r _ _ _ _ group _ </proc/$$/stat
 [ "$group" = $$ ] && echo "leads its process group"
 yes | head -n 1
