@@ -23,6 +23,7 @@ sj_keep_traps() {
 }
 
 # Setup may set its own EXIT trap and then exit. In POSIX mode bash would refuse this function.
+# shellcheck disable=SC2120 # setup calls it
 [[ -o posix ]] || exit() {
   local status=${1-$?}
   [[ $BASHPID != "$$" || $sj_finishing ]] || sj_keep_traps

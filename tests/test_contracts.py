@@ -52,12 +52,14 @@ ENDINGS = [
 
 
 @on("oldest-python", *JAXES)
-@pytest.mark.parametrize("way", ["script", "-c", "-m"])
-def test_the_exit_status_is_foreseen_and_unchanged(python, way, write):
+def test_the_exit_status_is_foreseen_and_unchanged(python, write):
     site = write("site/sitecustomize.py", WATCH).parent
-    for ending in ENDINGS:
+    runs = [(ending, ["ending.py"]) for ending in ENDINGS]
+    # CPython ends in another place for each way of starting it.
+    for ending in "import sys; sys.exit(3)", "1 / 0":
+        runs += [(ending, ["-c", ending]), (ending, ["-m", "ending"])]
+    for ending, arguments in runs:
         write("ending.py", ending)
-        arguments = ["-B", *{"script": ["ending.py"], "-c": ["-c", ending], "-m": ["-m", "ending"]}[way]]
         plain, watched = run(python, *arguments), run(python, *arguments, site=site)
         assert (watched.returncode, watched.stderr) == (plain.returncode, plain.stderr), ending
         assert watched.stdout == f"{plain.stdout}foreseen {plain.returncode}\n", ending

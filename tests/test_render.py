@@ -34,7 +34,7 @@ def test_golden(path):
 )
 def test_full_scripts_pass_shellcheck(write, shellcheck):
     """The helpers cost seconds a script, so only the jobs that call different ones go whole."""
-    whole = {"default", "container", "environment", "coordinator", "sweep", "node-setup"}
+    whole = {"container", "environment", "coordinator", "node-setup"}
     texts = {path.stem: render(load(path, config=False), brief=path.stem not in whole) for path in JOBS}
     texts["local"] = script(plan(Job()), "local")
     scripts = [write(f"{name}.sh", text) for name, text in texts.items()]

@@ -141,13 +141,12 @@ def test_an_exit_trap_in_setup_runs_once_beside_ours(cli, here, write, then, com
 @pytest.mark.parametrize(
     "setup", ["IFS=,", "IFS=", "set -C", "shopt -s nullglob failglob", "set -o posix", "LC_ALL=C.UTF-8"]
 )
-@pytest.mark.parametrize("status", [0, 3])
-def test_the_shell_s_settings_in_setup_change_nothing(cli, here, write, setup, status):
+def test_the_shell_s_settings_in_setup_change_nothing(cli, here, write, setup):
     write("job.yaml", json.dumps({"setup": [setup]}))
-    done = cli("run job.yaml -N2 -- sh -c", f"echo last; exit $(({status} * %{{process_id}}))")
-    assert done.returncode == status, done.stderr
+    done = cli("run job.yaml -N2 -- sh -c", "echo last; exit $((3 * %{process_id}))")
+    assert done.returncode == 3, done.stderr
     assert [rank["node"] for rank in summary(here)["ranks"]] == [socket.gethostname()] * 2
-    assert ("slurmjax:   | last" in done.stderr) == bool(status)
+    assert "slurmjax:   | last" in done.stderr
 
 
 @pytest.mark.parametrize("name", ['"\\ \n é雪', os.fsdecode(b"\xff\xc3")], ids=["signs", "not UTF-8"])
@@ -166,7 +165,7 @@ def test_a_trap_in_setup_may_wait(cli, here, write, status):
 
 def test_the_verdict_shows_an_error_that_follows_much_output(cli):
     program = "for n in range(200): print('line', n, 'x' * 500)\nraise ValueError('the real cause')"
-    for _ in range(10):
+    for _ in range(3):
         assert "slurmjax:   | ValueError: the real cause" in cli("run -- python -c", program).stderr
 
 

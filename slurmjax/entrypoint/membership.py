@@ -125,7 +125,10 @@ class Membership:
         elif (
             isinstance(request, Linger) and is_member and self.spec.rank == 0 and self.phase != Phase.OUTSIDE
         ):
-            self.dismissal.hold(caller, tell_others=not self.gave_in)
+            # Where another rank was first, srun tells the others.
+            own = self.store.record.failure
+            was_first = own is not None and own.tier == Tier.SURE
+            self.dismissal.hold(caller, tell_others=was_first and not self.gave_in)
         elif isinstance(request, Failing):
             caller.answer(self.hear_failure(caller, request.status))
         elif isinstance(request, Report):

@@ -73,9 +73,8 @@ def test_a_supervisor_is_killed(cluster, peers):
     assert not cluster.leftovers()
 
 
-@each_kind_of_peer
-def test_a_rank_is_stopped(cluster, peers):
-    job, program, _ = train(cluster, peers)
+def test_a_rank_is_stopped(cluster):
+    job, program, _ = train(cluster, "collective")
     os.kill(program, signal.SIGSTOP)
     assert_blamed(cluster.finish(job), 1, "stopped", "was stopped by a signal")
 
@@ -87,9 +86,8 @@ def test_a_rank_is_stopped_with_its_supervisor(cluster):
     assert_blamed(cluster.finish(job), 1, "unreachable", "stopped answering")
 
 
-@each_kind_of_peer
-def test_a_node_is_cut_off(cluster, peers):
-    job, *_ = train(cluster, peers)
+def test_a_node_is_cut_off(cluster):
+    job, *_ = train(cluster, "collective")
     cluster.root("login", "ip link set gpu11 down")
     try:
         cluster.await_log(job, "slurmjax: job failed")

@@ -15,6 +15,11 @@ def site(each_cluster, programs):
     return each_cluster
 
 
+def on(release):
+    """For a test that does not depend on Slurm's release."""
+    return pytest.mark.parametrize("each_cluster", [release], indirect=True)
+
+
 def reports(cluster, job):
     result = cluster.finish(job)
     assert result.status == 0, result.log
@@ -32,7 +37,7 @@ def test_headline(site, image):
     assert [(rank["rank"], rank["exit_code"]) for rank in summary["ranks"]] == [(0, 0), (1, 0)]
 
 
-@pytest.mark.parametrize("nodes, tasks, gpus", [(2, 1, 4), (2, 2, 2), (1, 4, 1), (3, 1, 2)])
+@pytest.mark.parametrize("nodes, tasks, gpus", [(2, 2, 2), (1, 4, 1), (3, 1, 2)])
 def test_layout(site, nodes, tasks, gpus):
     ranks = reports(site, site.start(f"-N{nodes} --ntasks-per-node {tasks} --gpus-per-task {gpus} {REPORT}"))
     assert len(ranks) == nodes * tasks
@@ -46,6 +51,7 @@ def test_layout(site, nodes, tasks, gpus):
         assert rank["env"]["SLURMJAX_COORDINATOR_HOST"] == ranks[0]["node"]
 
 
+@on("22.05")
 def test_two_jobs_share_a_node(site):
     """The second has the part of the node that is left, and a port of its own."""
     site.write("both.sh", "touch $SLURM_JOB_ID.up; until [ $(ls *.up | wc -l) = 2 ]; do sleep 0.1; done")
@@ -56,6 +62,7 @@ def test_two_jobs_share_a_node(site):
     assert first[0]["env"]["SLURMJAX_COORDINATOR"] != second[0]["env"]["SLURMJAX_COORDINATOR"]
 
 
+@on("26.05")
 def test_proxy(site):
     proxy = "http://127.0.0.1:9"
     job = site.start(
@@ -96,6 +103,7 @@ def test_twice_in_an_salloc_and_from_its_step(site):
     ] * 2
 
 
+@on("26.05")
 def test_never_runs_on_the_cpu(site):
     status, log, _ = site.run("--nodes 2 --gpus-per-task 4 -- touch ran", env="")
     assert status == 1

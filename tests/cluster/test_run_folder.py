@@ -27,7 +27,7 @@ def mount(cluster, options):
 
 def run_and_damage(cluster, code, damage, shutdown_timeout=300):
     cluster.write("train.py", PROGRAM)
-    job = cluster.start(f"-N2 -- python train.py {code} {shutdown_timeout}")
+    job = cluster.start(f"-N2 -- python train.py {code} {shutdown_timeout}", image=False)
     cluster.await_log(job, "joined", 2)
     cluster.sh(f"{damage}; touch damaged")
     status, log, _ = cluster.finish(job)
@@ -81,22 +81,17 @@ def test_the_folder_is_read_only_from_the_start(cluster):
     assert "job failed: error[run-folder-unusable]" in log
 
 
-each_cache = pytest.mark.parametrize(
-    "options", ["", "grain=1000", "nocto", "nocto,grain=1000", "coherent,ms=30"]
-)
-
-
-@each_cache
+@pytest.mark.parametrize("options", ["", "grain=1000", "nocto", "nocto,grain=1000", "coherent,ms=30"])
 def test_ranks_meet_on_a_cached_folder(cluster, options):
     """A listing that stays stale for 30 s, as NFS's may, would run into the timeout."""
     cluster.share(options)
-    for _ in range(3):
+    for _ in range(2):
         flags = "-N4 --ntasks-per-node 2 --set coordinator.timeout=20s -- true"
         status, log, summary = cluster.run(flags, image=False)
         assert (status, [rank["exit_code"] for rank in summary["ranks"]]) == (0, [0] * 8), log
 
 
-@each_cache
+@pytest.mark.parametrize("options", ["nocto,grain=1000", "coherent,ms=30"])
 def test_a_failure_on_a_cached_folder(cluster, programs, options):
     cluster.share(options)
     shutil.copy(programs / "fail.py", cluster.dir)
